@@ -1,0 +1,1 @@
+"""What users call. Each method checks its arguments, calls down and wraps the result."""
