@@ -1,0 +1,86 @@
+"""Where the m completed frames come from: a run of chains, or a list that we were given."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from df_impute.frames.decoding import Writer
+from df_impute.frames.encoding import Reading, check_names, encode
+from df_impute.frames.libraries import Labels, library_of, names_of
+from df_impute.imputation.run import Run
+from df_impute.schema import Declarations
+from df_impute.table import Table
+
+
+class Completed(Protocol):
+    @property
+    def best_guesses(self) -> bool:
+        """The cells are single best guesses, which must not be pooled."""
+
+    def __len__(self) -> int: ...
+
+    def frame(self, i: int) -> Any:
+        """Completed frame `i`, in the user's library. The caller may change it."""
+
+    def table(self, i: int, names: Iterable[str]) -> Table:
+        """These columns of completed frame `i`, as arrays."""
+
+
+class Drawn:
+    """The frame with its holes, stored once, and the cells that each chain drew."""
+
+    def __init__(self, source: Any, schema: Declarations, reading: Reading, run: Run) -> None:
+        self.source, self.schema, self.run = source, schema, run
+        self._reading = reading
+        self._writer = Writer(source, reading.table)
+
+    @property
+    def best_guesses(self) -> bool:
+        return self.run.best_guesses
+
+    def __len__(self) -> int:
+        return len(self.run.chains)
+
+    def frame(self, i: int) -> Any:
+        return self._writer.write(self.run.column(i, name) for name in self._rewritten)
+
+    def table(self, i: int, names: Iterable[str]) -> Table:
+        names = list(names)
+        check_names(names, [*names_of(self.source), *self.run.table])
+        carried = [name for name in names if name not in self.run.table]
+        found = encode(self.source, self.schema, carried) if carried else {}
+        return {name: found.get(name) or self.run.column(i, name) for name in names}
+
+    @cached_property
+    def _rewritten(self) -> list[str]:
+        """The columns with drawn cells, and those with codes or blanks to be turned into nulls."""
+        names = []
+        for name, column in self.run.table.items():
+            stored = self._reading.stored.get(name)
+            if stored is not None and name not in self.run.rows:
+                null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
+                empty = np.isnan(column.values)
+                if (null == empty).all() and (column.observed | empty).all():
+                    continue
+            names.append(name)
+        return names
+
+
+class Listed:
+    """Completed frames that are held whole."""
+
+    def __init__(
+        self, frames: Sequence[Any], schema: Declarations, best_guesses: bool = False
+    ) -> None:
+        self.frames, self.schema, self.best_guesses = frames, schema, best_guesses
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def frame(self, i: int) -> Any:
+        return library_of(self.frames[i]).own(self.frames[i])
+
+    def table(self, i: int, names: Iterable[str]) -> Table:
+        return encode(self.frames[i], self.schema, list(names))

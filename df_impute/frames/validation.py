@@ -1,0 +1,131 @@
+"""Read a frame under its schema, and refuse or blank whatever breaks it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from df_impute.arrays import Mask
+from df_impute.errors import DataError, SchemaError, few, suggestion
+from df_impute.frames import pandera_schemas
+from df_impute.frames.checks import Check, checks
+from df_impute.frames.encoding import Reading
+from df_impute.frames.libraries import names_of
+from df_impute.schema import Declarations
+from df_impute.schema.questionnaire import Questionnaire
+from df_impute.table import Column, Table
+
+_SHOWN_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A frame as it was read, its valid answers, and how many rows each rule had blanked."""
+
+    reading: Reading
+    questionnaire: Questionnaire
+    blanked: dict[str, int]
+
+
+def validate(frame: Any, schema: Declarations) -> Validated:
+    present = names_of(frame)
+    if not len(frame) or not present:
+        raise DataError("The frame is empty. Check the file or the selection that it came from.")
+    known = {*present, *schema.derived}
+    for name, keyword in schema.mentioned.items():
+        if name not in known:
+            raise SchemaError(
+                f"The frame has no column {name!r}, which {keyword} names. "
+                + suggestion(name, present)
+            )
+    in_use = {
+        *schema.order,
+        *schema.design_columns,
+        *(n for c in checks(schema) for n in c.columns),
+    }
+    names = [n for n in (*present, *schema.derived) if n not in schema.ids or n in in_use]
+    reading = Reading(frame, schema, names)
+    if unreadable := [name for name in in_use if name not in reading.table]:
+        raise DataError(f"{few(unreadable)} holds lists or objects. Use numbers, labels or dates.")
+    _check_design(reading.table, schema)
+    questionnaire = Questionnaire(schema, reading.table)
+    blanked: dict[str, int] = {}
+    remaining = list(checks(schema))
+    while remaining and (failed := pandera_schemas.failures(remaining, reading, questionnaire)):
+        if schema.invalid == "raise":
+            raise DataError(_report(failed, reading))
+        # A blanked answer may excuse later failures, so mend only those that none came before.
+        table, touched = dict(questionnaire.table), set[str]()
+        for check, rows in failed.items():
+            if touched.isdisjoint(schema.with_ancestors(check.columns)):
+                blanked[check.description] = blanked.get(check.description, 0) + int(rows.sum())
+                table |= {
+                    name: _blank(table[name], rows)
+                    for name in _culprits(check, table, rows, schema)
+                }
+                touched.update(check.suspects)
+        remaining = [check for check in remaining if check.suspects]
+        questionnaire = Questionnaire(schema, table)
+    return Validated(reading, questionnaire, blanked)
+
+
+def _culprits(check: Check, table: Table, rows: Mask, schema: Declarations) -> list[str]:
+    """The suspects, or what they are computed from if they hold no answer to blank."""
+    found = list(check.suspects)
+    for name in found:
+        if name in schema.derived and not table[name].observed[rows].any():
+            found += [parent for parent in schema.parents[name] if parent not in found]
+    return [name for name in found if name not in schema.design_columns] or found
+
+
+def _blank(column: Column, rows: Mask) -> Column:
+    """Remove the value; or the bracket, where there is no value."""
+    blanked = replace(column, values=np.where(rows, np.nan, column.values))
+    if column.low is None or column.high is None:
+        return blanked
+    rows = rows & ~column.observed
+    return replace(
+        blanked, low=np.where(rows, -np.inf, column.low), high=np.where(rows, np.inf, column.high)
+    )
+
+
+def _report(failed: dict[Check, Mask], reading: Reading) -> str:
+    lines = [f"The data breaks {len(failed):,} of the schema's rules (rows count from 0):"]
+    for check, failing in failed.items():
+        rows = np.flatnonzero(failing)
+        lines.append(f"- {check.description[:300]}: {len(rows):,} row{'s' * (len(rows) > 1)}")
+        for row in rows[:_SHOWN_ROWS]:
+            cells = (f"{name}={reading.shown(name, row)!r:.40}" for name in check.columns[:6])
+            lines.append(f"    row {row}: {', '.join(cells)}")
+    lines.append(
+        'Correct the data or the declaration, or pass invalid="blank" to declare() to blank '
+        "these answers and impute those that were asked."
+    )
+    return "\n".join(lines)
+
+
+def _check_design(table: Table, schema: Declarations) -> None:
+    for name in (*schema.nesting, *(schema.panel or ())):
+        if len(rows := np.flatnonzero(~table[name].observed)):
+            raise DataError(f"{name!r} is empty in rows {few(rows)}. Fill it, or drop those rows.")
+    if schema.panel:
+        person, wave = (table[name].values for name in schema.panel)
+        order = np.lexsort((wave, person))
+        repeats = order[1:][(np.diff(person[order]) == 0) & (np.diff(wave[order]) == 0)]
+        if len(repeats):
+            raise DataError(
+                f"Rows {few(np.sort(repeats))} repeat a pair of {schema.panel}. A panel has one "
+                "row for each person and wave; use group= for other nesting."
+            )
+    if schema.weights is None:
+        return
+    weights = table[schema.weights]
+    if weights.kind.has_levels:
+        raise DataError(f"The weights in {weights.name!r} are not numbers. Convert the column.")
+    if len(rows := np.flatnonzero(~(weights.values >= 0))):
+        raise DataError(
+            f"The weight {weights.name!r} is missing or negative in rows {few(rows)}. Give rows "
+            "that should count for nothing a weight of 0."
+        )
+    if not weights.values.any():
+        raise DataError(f"Every weight in {weights.name!r} is 0. Declare another weight column.")

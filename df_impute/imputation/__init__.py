@@ -1,0 +1,1 @@
+"""Chained equations on arrays."""

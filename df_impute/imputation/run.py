@@ -1,0 +1,77 @@
+"""The result of a run of chains: the drawn cells, and a record of how they were drawn."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.table import Column, Table
+
+
+@dataclass(frozen=True)
+class Draws:
+    """What one chain drew.
+
+    Attributes
+    ----------
+    values, skipped : dict of str to (rows,) arrays
+        The cells at `Run.rows`. Values are float32 where that loses nothing.
+    traces : dict of str to (sweeps, 2) float
+        The mean and standard deviation of a column's drawn cells after each sweep.
+    used : dict of str to set of str
+        The predictors that entered a column's model.
+    events : Counter of (column, what happened)
+        Cells that the last sweep could not draw in the usual way.
+    random_state : dict
+        The state of the chain's generator, from which it can go on.
+    """
+
+    values: dict[str, Floats]
+    skipped: dict[str, Mask]
+    traces: dict[str, Floats] = field(default_factory=dict)
+    used: dict[str, set[str]] = field(default_factory=dict)
+    events: Counter[tuple[str, str]] = field(default_factory=Counter)
+    random_state: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A table with holes, and m ways to fill them.
+
+    Attributes
+    ----------
+    table : Table
+        The columns before imputation, with their filters applied.
+    rows : dict of str to int array
+        The cells that may differ between imputations.
+    methods : dict of str to str
+        The method of each column that was drawn, in the order of the visits.
+    notes : dict of str to str
+        Why a column was left out of the models or left empty, or how else it was special.
+    settings : dict
+        The arguments of the call, with the seed that it really used.
+    """
+
+    table: Table
+    rows: dict[str, Ints]
+    chains: list[Draws]
+    methods: dict[str, str]
+    notes: dict[str, str]
+    settings: dict[str, Any]
+    sweeps: int
+    best_guesses: bool = False
+
+    def column(self, chain: int, name: str) -> Column:
+        """A column as one chain completed it."""
+        column = self.table[name]
+        if name not in self.rows:
+            return column
+        draws, rows = self.chains[chain], self.rows[name]
+        values, skipped = column.values.copy(), column.skipped
+        values[rows] = draws.values[name]
+        if name in draws.skipped:
+            skipped = np.array(skipped)
+            skipped[rows] = draws.skipped[name]
+        return replace(column, values=values, skipped=skipped, low=None, high=None)

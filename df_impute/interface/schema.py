@@ -1,0 +1,125 @@
+"""`Schema`: the declarations, with the ways in and out that users call."""
+
+from typing import Any, Literal, Self
+
+from df_impute.frames import pandera_schemas
+from df_impute.schema import Declarations, serialising
+from df_impute.schema.metadata import declarations_from_metadata
+
+
+class Schema(Declarations):
+    """What is known about the questionnaire and the sample design. It cannot be changed.
+
+    In any dict, a tuple of columns may share one entry. The schema page of the manual has an
+    example of each keyword.
+
+    Parameters
+    ----------
+    ids : list
+        Columns that are carried along and never modelled.
+    ordinal : dict or list
+        Ordered levels by column, or columns whose own order is right.
+    nominal : list
+        Columns whose numbers are only codes.
+    numeric : list or dict
+        Numbers stored as labels; by column, the number that a label like "99 OR MORE" stands for.
+    labels : dict
+        ``{code: label}`` by column, so that conditions can name a code by its label.
+    filters : dict
+        The condition under which a column was asked.
+    narrow : dict
+        ``{condition: allowed}`` by column: a list of levels or a ``(low, high)`` tuple.
+    brackets : dict
+        `Brackets` by amount column.
+    coarse : dict
+        ``{answer: levels}`` by column, for answers that span several of its levels.
+    censored : dict
+        A top code, or ``(bottom, top)``. Values at or beyond it are drawn anew beyond it.
+    bounds : dict
+        ``(low, high)`` by column, both included. Each is a number, a column or None.
+    rules : list
+        Conditions that hold wherever their columns were asked, such as ``"net <= gross"``.
+    derived : dict
+        The formula of a column that is computed and not drawn.
+    skip_values : dict
+        What skipped cells hold instead of null: a value, or ``{reason: value}``.
+    missing_codes, skip_codes : dict or list
+        Codes by column, or a list for all columns. A ``(low, high)`` pair in a list is a range.
+    flags : Flags
+        Columns that say why another column is empty.
+    invalid : {"raise", "blank"}
+        Refuse answers that break a rule, or treat them as missing or skipped.
+    weights : str
+    strata, psu, fpc : str or list
+        The sample design, with one column for each stage.
+    replicates : Replicates
+    group : str
+        The schools, firms or other groups in which rows are nested.
+    panel : (str, str)
+        The person and the wave of long panel data.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> schema = dfi.Schema(filters={"pay": "employed == 'yes'"}, bounds={"pay": (0, None)})
+    >>> schema.filters["pay"]
+    "employed == 'yes'"
+    """
+
+    def to_pandera(
+        self, library: Literal["pandas", "polars"] = "pandas", *, completed: bool = False
+    ) -> Any:
+        """A pandera ``DataFrameSchema`` with one check for each rule.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars"}
+        completed : bool
+            Check a completed frame: brackets must hold, and no asked cell may be empty.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> checks = dfi.Schema(bounds={"age": (0, 120)}).to_pandera()
+        >>> checks.validate(pd.DataFrame({"age": [30, None]})).shape
+        (2, 1)
+        """
+        return pandera_schemas.for_pipeline(self, library, completed)
+
+    def to_json(self) -> str:
+        """The schema as JSON text, with a format version.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> '"format": 1' in dfi.Schema(ids=["person"]).to_json()
+        True
+        """
+        return serialising.to_json(self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. Nothing in the text is run as code.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.Schema.from_json(dfi.Schema(ids=["person"]).to_json()).ids
+        ('person',)
+        """
+        return cls(**serialising.from_json(text))
+
+    @classmethod
+    def from_metadata(cls, metadata: Any) -> Self:
+        """A schema from the metadata that pyreadstat gives for an SPSS or Stata file.
+
+        Value labels make a column nominal, or ordinal if SPSS says so. User-missing codes become
+        missing codes, or skip codes where their label says "not applicable" or the like.
+
+        Examples
+        --------
+        >>> import df_impute as dfi, pyreadstat
+        >>> frame, metadata = pyreadstat.read_sav("gss.sav", user_missing=True)  # doctest: +SKIP
+        >>> survey = frame.mi.declare(dfi.Schema.from_metadata(metadata))  # doctest: +SKIP
+        """
+        return cls(**declarations_from_metadata(metadata))

@@ -1,0 +1,130 @@
+"""Check an expression against a table, and turn its labels into numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from df_impute.errors import SchemaError, suggestion
+from df_impute.schema.expressions import COMPARISONS, STATE_TESTS, TESTS, Node, call, constant
+from df_impute.table import Column, Kind, Label, Table, label_key, position
+
+
+@dataclass(frozen=True)
+class Binder:
+    """Rewrites expressions so that they can run on the arrays of `table`.
+
+    `labels` gives the value labels of coded columns, which a condition may use for the codes.
+    """
+
+    table: Table
+    labels: Mapping[str, Mapping[Label, str]] = field(default_factory=dict)
+
+    def test(self, node: Node) -> Node:
+        """Bind a node that must be true or false."""
+        if node.op in ("and", "or", "not"):
+            return call(node.op, *map(self.test, node.args))
+        if node.op in STATE_TESTS:
+            self.column(node.args[0].value)
+            return node
+        if node.op in ("in", "not in", *COMPARISONS):
+            return call(node.op, *self._compared(node))
+        if node.op == "column" and self._is_yes_or_no(self.column(node.value)):
+            return call("==", self.number(node), constant(1.0))
+        what = repr(node.value) if node.op in ("column", "constant") else "arithmetic"
+        raise SchemaError(f"{what} is not true or false. Compare it with a value.")
+
+    def number(self, node: Node) -> Node:
+        """Bind a node that must be a number. A test counts as 0 or 1."""
+        if node.op in TESTS:
+            return self.test(node)
+        if node.op == "if":
+            return call("if", self.test(node.args[0]), *map(self.number, node.args[1:]))
+        if node.op == "constant":
+            if isinstance(node.value, str):
+                raise SchemaError(f"the text {node.value!r} stands where a number is needed.")
+            return constant(float(node.value))
+        if node.op != "column":
+            return call(node.op, *map(self.number, node.args))
+        found = self.column(node.value)
+        if not found.kind.has_levels:
+            return node
+        numbers = [label_key(level) for level in found.levels]
+        if any(isinstance(number, str) for number in numbers):
+            raise SchemaError(
+                f"{found.name!r} holds labels, not numbers. Compare it with == or `in`, or declare "
+                "it ordinal= to use < and >, or numeric= if its labels are numbers."
+            )
+        return Node("lookup", (node,), tuple(numbers))
+
+    def result(self, node: Node, target: Column) -> Node:
+        """Bind the formula of a derived column, to give values as `target` holds them."""
+        if not target.kind.has_levels:
+            return self.number(node)
+        if node.op == "if":
+            branches = (self.result(branch, target) for branch in node.args[1:])
+            return call("if", self.test(node.args[0]), *branches)
+        if node.op == "constant":
+            return constant(self.literal(node.value, target))
+        if node.op in TESTS:
+            return self.result(call("if", node, constant(True), constant(False)), target)
+        if node.op == "column" and self.column(node.value).kind.has_levels:
+            levels = self.column(node.value).levels
+            return Node("lookup", (node,), tuple(self.literal(x, target) for x in levels))
+        raise SchemaError(f"{target.name!r} holds labels, but its formula gives numbers.")
+
+    def column(self, name: str) -> Column:
+        if name not in self.table:
+            raise SchemaError(f"there is no column {name!r}. {suggestion(name, self.table)}")
+        return self.table[name]
+
+    def literal(self, label: Label, target: Column) -> float:
+        """A label or a number, as it is held in the values of `target`."""
+        codes = {label_key(text): code for code, text in self.labels.get(target.name, {}).items()}
+        if target.kind.has_levels:
+            for spelling in (label, codes.get(label_key(label), label)):
+                if (found := position(spelling, target.levels)) is not None:
+                    return float(found)
+            raise SchemaError(
+                f"{target.name!r} has no level {label!r}. {suggestion(label, target.levels)}"
+            )
+        try:
+            if not isinstance(label, str):
+                return float(label)
+            if target.kind is Kind.DATE:
+                return float(np.datetime64(label, "us").astype(np.int64)) / 1e6
+            return float(codes.get(label_key(label), label))
+        except ValueError:
+            holds = "dates such as '2020-12-31'" if target.kind is Kind.DATE else "numbers"
+            raise SchemaError(f"{target.name!r} holds {holds}, and {label!r} is not one.") from None
+
+    def _compared(self, node: Node) -> list[Node]:
+        """The sides of a comparison, on one scale."""
+        columns = [self.column(side.value) for side in node.args if side.op == "column"]
+        if not columns or any(side.op not in ("column", "constant") for side in node.args):
+            return [self.number(side) for side in node.args]
+        first = columns[0]
+        if node.op in ("<", "<=", ">", ">=") and first.kind.has_levels:
+            on_its_scale = first.kind is Kind.ORDINAL and all(
+                self.column(side.value).levels == first.levels
+                if side.op == "column"
+                else isinstance(side.value, str) or position(side.value, first.levels) is not None
+                for side in node.args
+            )
+            if not on_its_scale:
+                return [self.number(side) for side in node.args]
+        if len(columns) == 1:
+            return [
+                side if side.op == "column" else constant(self.literal(side.value, first))
+                for side in node.args
+            ]
+        if not all(found.kind.has_levels for found in columns):
+            return [self.number(side) for side in node.args]
+        known = {label_key(level): i for i, level in enumerate(first.levels)}
+        matches = tuple(known.get(label_key(level), -1) for level in columns[1].levels)
+        return [node.args[0], Node("lookup", node.args[1:], matches)]
+
+    @staticmethod
+    def _is_yes_or_no(found: Column) -> bool:
+        answers = found.levels if found.kind.has_levels else found.support[:3].tolist()
+        return set(answers) <= {0, 1}

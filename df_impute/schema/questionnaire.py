@@ -1,0 +1,138 @@
+"""A schema bound to a table: which cells are asked, what is derived, and what must hold."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.errors import SchemaError
+from df_impute.schema.binding import Binder
+from df_impute.schema.declarations import Declarations
+from df_impute.schema.evaluation import NO, UNKNOWN, YES, Cells, certain, number, truth
+from df_impute.schema.expressions import Node, parse
+from df_impute.schema.rules import Rule
+from df_impute.table import Table
+
+Rows = Ints | slice
+EVERY_ROW = slice(None)
+
+
+class Questionnaire:
+    """The declarations about the columns of `table`, ready to run on its arrays.
+
+    `table` is as recorded: its skipped cells are those with a skip code. `resolved` applies the
+    filters and formulas to it.
+    """
+
+    def __init__(self, schema: Declarations, table: Table) -> None:
+        self.schema, self.table = schema, table
+        self.order = [name for name in schema.order if name in table and name in schema.parents]
+        self.order += [n for n in schema.skip_values if n in table and n not in schema.parents]
+        self.binder = binder = Binder(table, schema.labels)
+        self.filters = {
+            name: _explained(f"the filter of {name!r}", binder.test, parse(text))
+            for name, text in schema.filters.items()
+            if name in table
+        }
+        self.formulas = {
+            name: _explained(f"the formula of {name!r}", binder.result, parse(text), table[name])
+            for name, text in schema.derived.items()
+            if name in table
+        }
+        self.skip_values = {
+            name: _explained(f"the skip value of {name!r}", self._bind_skip_values, name, given)
+            for name, given in schema.skip_values.items()
+            if name in table
+        }
+        self._still_skipped: dict[str, Mask] = {}
+
+    def bound(self, rule: Rule) -> Node:
+        node: Node = _explained(
+            f"the check whether {rule.description}", self.binder.test, rule.condition
+        )
+        return node
+
+    @cached_property
+    def known(self) -> dict[str, Cells]:
+        """Every cell, as far as the answers settle it."""
+        cells = {name: Cells.of(found) for name, found in self.table.items()}
+        for name in self.order:
+            recorded = self.table[name]
+            if name in self.filters:
+                # A skip code under a missing steering answer says nothing: it is undetermined.
+                settled = truth(self.filters[name], cells) != UNKNOWN
+                self._still_skipped[name] = recorded.skipped & settled
+            settled_cells = self.settle(name, cells, EVERY_ROW, recorded.values)
+            asked = settled_cells.asked
+            # An answer shows that the question was asked, whatever its steering answers were.
+            cells[name] = settled_cells._replace(
+                asked=np.where((asked == UNKNOWN) & recorded.answered, YES, asked)
+            )
+        return cells
+
+    @cached_property
+    def resolved(self) -> Table:
+        """The table with closed filters as skipped cells, and derived values computed."""
+        changed = {
+            name: replace(self.table[name], values=cells.values, skipped=cells.asked == NO)
+            for name in self.order
+            for cells in [self.known[name]]
+        }
+        return self.table | changed
+
+    def settle(self, name: str, cells: Mapping[str, Cells], rows: Rows, values: Floats) -> Cells:
+        """A column's cells in `rows`, given its parents' `cells` and its `values` if it is asked."""
+        recorded = self.table[name]
+        asked = certain(~self._still_skipped.get(name, recorded.skipped)[rows])
+        if name in self.filters:
+            asked = np.minimum(asked, truth(self.filters[name], cells))
+        if name in self.formulas:
+            computed = number(self.formulas[name], cells)
+            asked = np.where(computed.void, NO, asked)
+            values = np.where(asked == YES, computed.values, np.nan)
+            values = np.where(recorded.observed[rows], recorded.values[rows], values)
+        instead: Any = np.nan
+        for reason, value in reversed(self.skip_values.get(name, [])):
+            applies = True if reason is None else truth(reason, cells) == YES
+            instead = np.where(applies, value, instead)
+        return Cells(np.where(asked == NO, instead, values), asked, self._unanswered(name, rows))
+
+    def mismatch(self, name: str, cells: Mapping[str, Cells]) -> Mask:
+        """Where a derived column differs from its formula by more than its own rounding."""
+        recorded, values = self.table[name], cells[name].values
+        exact = recorded.kind.has_levels or recorded.decimals is None
+        slack = 1e-6 * np.abs(values) + (0 if exact else 0.999 * 10.0 ** -(recorded.decimals or 0))
+        computed = number(self.formulas[name], cells)
+        differs: Mask = computed.void | (np.abs(computed.values - values) > slack)
+        return differs
+
+    def descendants(self, names: Iterable[str]) -> list[str]:
+        """The columns that these steer or compute, directly or not, parents first."""
+        reached, found = set(names), []
+        for name in self.order:
+            if not reached.isdisjoint(self.schema.parents.get(name, ())):
+                reached.add(name)
+                found.append(name)
+        return found
+
+    def _unanswered(self, name: str, rows: Rows) -> Ints:
+        return certain(~self.table[name].observed[rows])
+
+    def _bind_skip_values(self, name: str, given: Any) -> list[tuple[Node | None, float]]:
+        target = self.table[name]
+        if not isinstance(given, Mapping):
+            return [(None, self.binder.literal(given, target))]
+        return [
+            (self.binder.test(parse(reason)), self.binder.literal(value, target))
+            for reason, value in given.items()
+        ]
+
+
+def _explained(place: str, bind: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return bind(*args)
+    except SchemaError as error:
+        raise SchemaError(f"In {place}: {error}") from None
