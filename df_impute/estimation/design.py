@@ -1,9 +1,7 @@
 """What a declaration fixes about the full sample, so that any later subset of rows is a domain."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +9,8 @@ from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, few
 from df_impute.estimation.labels import cross, keys_at, numbers_of
 from df_impute.estimation.variance import Design, ReplicateWeights, Stage
+from df_impute.schema import Declarations, Replicates
 from df_impute.table import Label, Table
-
-if TYPE_CHECKING:
-    from df_impute.schema import Replicates, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +84,7 @@ class Sample:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, schema: Schema, table: Table) -> Self:
+    def of(cls, schema: Declarations, table: Table) -> Self:
         """Check the design columns of the full sample, and count its strata and units."""
         if schema.replicates is not None:
             return cls._replicated(schema.weights, schema.replicates, table)
@@ -157,7 +153,7 @@ class Sample:
         return Design(weights, self.df, tuple(stages))
 
 
-def _nesting(schema: Schema) -> tuple[str, ...]:
+def _nesting(schema: Declarations) -> tuple[str, ...]:
     """Rows of one group or person are not independent, so these stand in for undeclared PSUs."""
     if schema.fpc:
         return ()
@@ -234,7 +230,7 @@ def _scales(replicates: Replicates) -> Floats:
     """What each replicate's squared deviation is multiplied by."""
     count = len(replicates.columns)
     if replicates.scales is not None:
-        return np.array(replicates.scales) * (replicates.scale or 1.0)
+        return np.multiply(replicates.scales, replicates.scale or 1.0)
     usual = {
         "brr": 1 / count,
         "fay": 1 / (count * (1 - (replicates.rho or 0.0)) ** 2),
@@ -244,7 +240,7 @@ def _scales(replicates: Replicates) -> Floats:
     return np.full(count, replicates.scale or usual[replicates.kind])
 
 
-def _describe(schema: Schema, stages: list[Strata], df: int) -> tuple[str, ...]:
+def _describe(schema: Declarations, stages: list[Strata], df: int) -> tuple[str, ...]:
     first = stages[0]
     units = f"PSUs ({first.unit})" if first.unit else "rows"
     parts = [f"{first.sampled.sum():,} {units}"]

@@ -102,7 +102,7 @@ class Design:
         if self.replicates is not None:
             replicated = self.replicates.weights[:, rows] @ values
             return self.replicates.covariance(weights @ values, replicated)
-        return np.sum([stage.covariance(values, rows, weights) for stage in self.stages], axis=0)
+        return np.asarray(sum(stage.covariance(values, rows, weights) for stage in self.stages))
 
     def covariance_by_refitting(
         self, estimate: Floats, refit: Callable[[Floats], Floats]

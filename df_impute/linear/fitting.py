@@ -160,7 +160,8 @@ def fit(
     size = len(penalty) + (family == "negative_binomial")
     size += model.classes - 1 if isinstance(model, Ordered) else 0
     penalty = np.pad(penalty, (0, size - len(penalty)))
-    result = _newton(model, counted, penalty, start if np.shape(start) == (size,) else None)
+    fits = start is not None and len(start) == size
+    result = _newton(model, counted, penalty, start if fits else None)
     return replace(result, rows=rows, classes=classes)
 
 

@@ -1,0 +1,89 @@
+"""What is computed from whole models: likelihood-ratio tests and R-squared."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints
+from df_impute.errors import DataError
+from df_impute.estimation import joint
+from df_impute.estimation.descriptive import Cells, compute, correlations, fisher_z
+from df_impute.estimation.models import Layout, Solution
+from df_impute.estimation.variance import Design
+from df_impute.linear.families import Rows
+from df_impute.linear.fitting import ORDERED, Fit
+
+
+class Likelihoods(NamedTuple):
+    """A model's log-likelihood in each imputation, their mean at shared parameters, its size."""
+
+    own: Floats
+    shared: float
+    parameters: int
+
+
+def likelihoods(method: str, layout: Layout, frames: Sequence[Rows]) -> Likelihoods:
+    """Fit each imputation in the coordinates of the stack, so that parameters can be averaged."""
+    offsets = np.concatenate([np.broadcast_to(each.offset, len(each.y)) for each in frames])
+    y = np.concatenate([each.y for each in frames])
+    stack = Rows(np.vstack([each.x for each in frames]), y, np.ones(len(y)), offsets)
+    stacked = Solution.of(layout, stack)
+    fits = [Solution.of(layout, each, stacked).fit for each in frames]
+    own = np.array([fit.log_likelihood for fit in fits])
+    shared = stacked.fit.log_likelihood / len(frames)
+    if method == "D3":
+        mean = _mean_parameters(layout, fits)
+        shared = float(np.mean([fit.log_likelihoods(mean).sum() for fit in fits]))
+    return Likelihoods(own, shared, len(stacked.fit.parameters))
+
+
+def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint.JointTest:
+    k = full.parameters - null.parameters
+    statistics = 2 * (full.own - null.own)
+    if k < 1 or (statistics < -1e-8 * np.abs(full.own)).any():
+        raise DataError("The second model must be the first with some of its terms left out.")
+    statistics = np.maximum(statistics, 0)
+    if method == "D2":
+        return joint.chi_squares(statistics, k)
+    return joint.likelihood_ratios(method, statistics, 2 * (full.shared - null.shared), k)
+
+
+def _mean_parameters(layout: Layout, fits: Sequence[Fit]) -> Floats:
+    if len({len(fit.parameters) for fit in fits}) > 1:
+        raise DataError('A class of the outcome is absent from some imputations. Use method="D4".')
+    parameters = np.array([fit.parameters for fit in fits])
+    mean: Floats = parameters.mean(axis=0)
+    if layout.family not in ORDERED and len(mean) > len(fits[0].coefficients):
+        mean[-1] = np.log(np.exp(parameters[:, -1]).mean())  # the dispersion itself, not its log
+    return mean
+
+
+def r_squared_as_z(r_squared: Floats, rows: Floats) -> tuple[Floats, Floats]:
+    """Fisher's z of the multiple correlation, and its variance in a simple random sample."""
+    return fisher_z(np.sqrt(np.maximum(r_squared, 0))), 1 / np.where(rows > 3, rows - 3, np.nan)
+
+
+def explained(
+    layout: Layout, domains: Iterable[tuple[Rows, Ints]], design: Design, *, adjusted: bool
+) -> tuple[Floats, Floats]:
+    """The same for a linear model with a constant, in each domain and under any design.
+
+    R is the correlation of the outcome with its fitted values. These maximise it, so their own
+    sampling error adds nothing to its variance, to first order.
+    """
+    rows, values, shrinkage = [], [], []
+    for data, positions in domains:
+        solution = Solution.of(layout, data)
+        fitted = solution.fit.predict(solution.fit.rows.x)
+        rows.append(positions)
+        values.append([data.y - data.offset, fitted])
+        shrinkage.append((len(positions) - 1) / solution.residual_df if adjusted else 1.0)
+    group = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    ones = np.ones(len(rows), np.intp)
+    cells = Cells(
+        design, np.concatenate(rows), group, 0 * group, np.hstack(values), ones, ones * np.nan
+    )
+    z, covariance = compute(correlations, cells)
+    r_squared = 1 - (1 - np.tanh(np.nan_to_num(z)) ** 2) * shrinkage
+    return r_squared_as_z(r_squared, cells.n)[0], covariance

@@ -1,0 +1,191 @@
+"""Which rows of each completed frame an analysis is about, and in which domain they lie."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from df_impute.arrays import Ints
+from df_impute.errors import DataError, few, warn
+from df_impute.estimation.design import Sample
+from df_impute.estimation.labels import cross, keys_at, merge_levels, numbers_of
+from df_impute.estimation.variance import Design
+from df_impute.schema import Declarations
+from df_impute.schema.evaluation import select
+from df_impute.schema.expressions import parse
+from df_impute.table import Column, Kind, Label, Table
+
+_KEPT_CELLS = 25_000_000  # smaller analyses read each frame once, and larger ones in every pass
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One completed frame. `rows` pass `where`, have a weight, and lie in the given `domain`."""
+
+    table: Table
+    rows: Ints
+    domain: Ints
+
+    def answering(self, names: Iterable[str]) -> "Scene":
+        """Only the rows with a value in each of these columns."""
+        empty = np.zeros(len(self.rows), bool)
+        for name in names:
+            empty |= np.isnan(self.table[name].values)[self.rows]
+        return Scene(self.table, self.rows[~empty], self.domain[~empty]) if empty.any() else self
+
+
+class Universe:
+    """The m frames as one analysis sees them: with the same levels, and the same domains.
+
+    Parameters
+    ----------
+    read : gives some columns of completed frame i.
+    names : the columns that the analysis needs.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[int, list[str]], Table],
+        m: int,
+        schema: Declarations,
+        sample: Sample,
+        names: Sequence[str],
+        by: Sequence[str] = (),
+        where: str | None = None,
+    ) -> None:
+        self.m, self.schema, self.sample, self.by, self.where = m, schema, sample, by, where
+        self._read = read
+        self._conditions = list(parse(where).names) if where is not None else []
+        self._used = list(dict.fromkeys([*names, *by, *self._conditions]))
+        self._wanted = list(dict.fromkeys([*self._used, *filter(None, [sample.weights])]))
+        self._kept: dict[int, Table] = {}
+        self._scenes: dict[int, Scene] = {}
+        self.columns = self._shared_columns()
+        self.domains, self._holes = self._explore()
+
+    def scenes(self) -> Iterator[Scene]:
+        position = {key: i for i, key in enumerate(self._domain_codes)}
+        for i in range(self.m):
+            scene = self._scenes.get(i) or self._scene(i).answering(self.by)
+            domain, keys = self._domains_in(scene)
+            yield replace(scene, domain=np.array([position[k] for k in keys], np.intp)[domain])
+
+    def designs(self) -> Iterator[Design]:
+        """The design of each frame. Frames with the same design columns share one."""
+        names = self.sample.columns or self._used[:1]
+        last: Table = {}
+        for i in range(self.m):
+            table = self._table(i) if self.sample.independent else self._read(i, names)
+            if not last or not all(_same(last[name], table[name]) for name in names):
+                design, last = self.sample.design(table), table
+            yield design
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Who the estimates are about, and under which design."""
+        filters, given = self.schema.filters, self.schema.skip_values
+        parts = [self.where] if self.where else []
+        parts += [
+            f"those asked {name} ({filters[name]})" if name in filters else f"those asked {name}"
+            for name in self._used
+            if name in self._skipping
+        ]
+        notes = [f"Universe: {'; '.join(parts) or 'all rows'}."]
+        if valued := [name for name in self._used if name in given]:
+            notes.append(f"Rows that skipped {few(valued)} count with the value declared for them.")
+        return [*notes, *self.sample.notes, *filter(None, [self._holes])]
+
+    def _table(self, i: int) -> Table:
+        table = self._kept.get(i) or self._read(i, self._wanted)
+        if sum(len(column.values) for column in table.values()) * self.m <= _KEPT_CELLS:
+            self._kept[i] = table
+        return table
+
+    def _shared_columns(self) -> Table:
+        """Each column without its rows, and with the levels of all the frames."""
+        found: dict[str, list[Column]] = {name: [] for name in self._used}
+        for i in range(self.m):
+            table = self._table(i)
+            for name, columns in found.items():
+                column = table[name]
+                if not (columns and np.isnan(column.values).all()):  # an empty one has any kind
+                    columns.append(
+                        Column(name, column.kind, np.zeros(0), np.zeros(0, bool), column.levels)
+                    )
+        shared = {}
+        for name, columns in found.items():
+            if len({column.kind.has_levels for column in columns}) > 1:
+                raise DataError(
+                    f"{name!r} holds numbers in some frames and labels in others. Use one dtype."
+                )
+            levels, kind = tuple(merge_levels(c.levels for c in columns)), columns[0].kind
+            if kind in (Kind.BINARY, Kind.NOMINAL):
+                kind = Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
+            if kind is Kind.DATE and name in self.by:
+                raise DataError(f"by={name!r} holds dates. Turn them into text or years with pipe.")
+            shared[name] = replace(columns[0], kind=kind, levels=levels)
+        return shared
+
+    def _scene(self, i: int) -> Scene:
+        """The rows of frame i, not yet placed in their domains."""
+        stored = self._table(i)
+        table = {name: _relevelled(stored[name], like) for name, like in self.columns.items()}
+        chosen = np.ones(len(table[self._used[0]].values), bool)
+        if self.sample.weights is not None:
+            chosen &= numbers_of(stored[self.sample.weights]) != 0
+        if self.where is not None:
+            chosen &= select(self.where, table)
+        rows = np.flatnonzero(chosen)
+        return Scene(table, rows, np.zeros(len(rows), np.intp))
+
+    def _domains_in(self, scene: Scene) -> tuple[Ints, list[tuple[float, ...]]]:
+        values = [scene.table[name].values[scene.rows] for name in self.by]
+        domain, example = cross(values, len(scene.rows))
+        keys = zip(*(each[example].tolist() for each in values), strict=True)
+        return domain, list(keys) if self.by else [()]
+
+    def _explore(self) -> tuple[list[tuple[Label, ...]], str | None]:
+        """Find the domains that occur in any frame, and the holes that nobody filled."""
+        found: set[tuple[float, ...]] = set()
+        holes: dict[str, int] = {}
+        self._skipping: set[str] = set()
+        for i in range(self.m):
+            scene = self._scene(i)
+            for name, column in scene.table.items():
+                rows = slice(None) if name in self._conditions else scene.rows
+                empty, skipped = np.isnan(column.values)[rows], column.skipped[rows]
+                if count := np.count_nonzero(empty & ~skipped):
+                    holes[name] = max(holes.get(name, 0), int(count))
+                if (empty & skipped).any():
+                    self._skipping.add(name)
+            scene = scene.answering(self.by)
+            if i in self._kept:
+                self._scenes[i] = scene
+            if len(scene.rows):
+                found.update(self._domains_in(scene)[1])
+        if not found:
+            condition = f" where {self.where}" if self.where else ""
+            raise DataError(f"There are no rows to analyse{condition}. Widen the selection.")
+        self._domain_codes = sorted(found)
+        codes = np.array(self._domain_codes).T
+        by = [replace(self.columns[n], values=v) for n, v in zip(self.by, codes, strict=True)]
+        note = None
+        if holes:
+            counts = ", ".join(f"{name} ({count:,})" for name, count in holes.items())
+            note = f"Left out for values that are still missing: rows of {counts}."
+            warn(f"{note} Impute these columns, or declare filters= if the rows were not asked.")
+        return keys_at(by, np.arange(len(found))), note
+
+
+def _same(first: Column, second: Column) -> bool:
+    return first.levels == second.levels and np.array_equal(first.values, second.values)
+
+
+def _relevelled(column: Column, like: Column) -> Column:
+    if column.levels == like.levels:
+        return column
+    position = {level: i for i, level in enumerate(like.levels)}
+    codes = np.array([*(position.get(level, np.nan) for level in column.levels), np.nan])
+    values = codes[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    return replace(column, kind=like.kind, values=values, levels=like.levels)

@@ -1,0 +1,163 @@
+"""Imputations in and out as plain frames: a list of them, or one long frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.errors import DataError, few
+from df_impute.frames.completed import Listed
+from df_impute.frames.encoding import Reading, check_names
+from df_impute.frames.libraries import Labels, Numbers, library_of, names_of
+from df_impute.schema import Declarations
+
+
+class Supplied(Listed):
+    """Imputations made elsewhere, in one row order. `source` has the holes, if it was given."""
+
+    def __init__(
+        self, frames: Sequence[Any], schema: Declarations, key: Sequence[str] | None, original: Any
+    ) -> None:
+        given = [*([] if original is None else [original]), *frames]
+        if len({library_of(frame).name for frame in given}) > 1:
+            raise DataError("Some frames are pandas and some polars. Convert them to one library.")
+        library = library_of(given[0])
+        given = [library.own(frame) for frame in given]
+        titles = ["the original"] * (original is not None)
+        titles += [f"frame {i}" for i in range(len(frames))]
+        columns = names_of(given[-len(frames)])
+        for title, frame in zip(titles, given, strict=True):
+            if not len(frame):
+                raise DataError(f"There are no rows in {title}.")
+            if title != "the original" and (odd := set(columns) ^ set(names_of(frame))):
+                raise DataError(f"Only one of frame 0 and {title} has the columns {few(odd)}.")
+        if key is None:  # declared ids serve as the key if they tell the rows apart
+            key = schema.panel or schema.ids
+            key = key if _keys(given[0], key).is_unique else ()
+        keys = [_keys(frame, key) for frame in given]
+        for i, title in enumerate(titles):
+            if (order := _matching_rows(keys[0], keys[i], bool(key), titles[0], title)) is not None:
+                given[i] = library.take_rows(given[i], order)
+        self.source = None if original is None else given[0]
+        super().__init__(given[-len(frames) :], schema)
+        self._check_cells(columns)
+
+    def _check_cells(self, columns: list[str]) -> None:
+        """Observed cells must be those of the original, and design columns the same everywhere."""
+        schema = self.schema
+        fixed = [*schema.design_columns, *schema.ids]
+        check_names(fixed, columns)
+        everywhere = np.ones(len(self.frames[0]), bool)
+        known = dict.fromkeys(fixed, (self.frames[0], everywhere))
+        if self.source is not None:
+            shared = [n for n in names_of(self.source) if n in columns and n not in schema.derived]
+            for name, column in Reading(self.source, schema, shared).table.items():
+                known[name] = (self.source, everywhere if name in fixed else column.observed)
+        for flag in (schema.flags.columns if schema.flags else {}).values():
+            known.pop(flag, None)  # agencies rewrite the flags of the cells that they fill
+        for name, (reference, observed) in known.items():
+            expected = _read(reference, name)
+            for i, frame in enumerate(self.frames):
+                if len(rows := np.flatnonzero(observed & _differs(expected, _read(frame, name)))):
+                    other = "the original" if reference is self.source else "frame 0"
+                    raise DataError(
+                        f"Observed cells of {name!r} differ between frame {i} and {other}, in rows "
+                        f"{few(rows)}. Check that key= matches the rows, and declare "
+                        "missing_codes= if the original marks its holes with codes."
+                    )
+
+
+def to_long(frames: Sequence[Any], original: Any, imputation: str, row: str) -> Any:
+    """Stack the frames, numbered from 1, below any original, and note each row's position."""
+    library = library_of(frames[0])
+    names = names_of(frames[0])
+    for keyword, name in {"imputation": imputation, "row": row}.items():
+        if name in names or imputation == row:
+            raise DataError(f"There is already a column {name!r}. Pass another name as {keyword}=.")
+    numbered = dict(enumerate(frames, 1))
+    if original is not None:  # derived columns may be new, and are empty in the original
+        columns, nowhere = library.columns(frames[0]), np.full(len(original), -1)
+        new = {n: library.take(columns[n], nowhere) for n in names if n not in names_of(original)}
+        numbered = {0: _only(library.assemble(original, new), names), **numbered}
+    return library.stack(
+        [
+            library.assemble(f, {imputation: np.full(len(f), i), row: np.arange(len(f))})
+            for i, f in numbered.items()
+        ]
+    )
+
+
+def split_long(long: Any, imputation: str, schema: Declarations) -> tuple[list[Any], Any]:
+    """The completed frames of a long frame, and the original if it has one."""
+    library = library_of(long)
+    long = library.own(long)
+    number = _keys(long, [imputation])
+    if number.hasnans:
+        raise DataError(f"{imputation!r} is empty in rows {few(np.flatnonzero(number.isna()))}.")
+    rest = _only(long, [name for name in names_of(long) if name != imputation])
+    codes, labels = number.factorize(sort=True)
+    frames = [library.take_rows(rest, np.flatnonzero(codes == i)) for i in range(len(labels))]
+
+    def holes(frame: Any) -> int:
+        table = Reading(frame, schema).table
+        return sum(int(np.count_nonzero(column.missing)) for column in table.values())
+
+    if len(frames) > 1 and str(labels[0]) in ("0", "0.0") and holes(frames[0]) > holes(frames[1]):
+        return frames[1:], frames[0]
+    return frames, None
+
+
+def _only(frame: Any, names: Sequence[str]) -> Any:
+    labels = dict(zip(names_of(frame), frame.columns, strict=True))
+    return frame[[labels[name] for name in names]]
+
+
+def _keys(frame: Any, key: Sequence[str]) -> Any:
+    if not key:
+        return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
+    check_names(key, names_of(frame))
+    columns = [series.to_numpy() for series in library_of(frame).columns(frame, key).values()]
+    return pd.Index(columns[0]) if len(columns) == 1 else pd.MultiIndex.from_arrays(columns)
+
+
+def _matching_rows(wanted: Any, found: Any, keyed: bool, first: str, title: str) -> Ints | None:
+    """Where each of the wanted keys lies, or None if the rows are in order already."""
+    if not keyed and wanted.equals(found):
+        return None
+    remedy = "Pass key= with the columns that identify a row in every frame."
+    if not found.is_unique or not wanted.is_unique:
+        repeats, where = (wanted, first) if found.is_unique else (found, title)
+        raise DataError(
+            f"The keys {few(repeats[repeats.duplicated()])} repeat in {where}. {remedy}"
+        )
+    order: Ints = found.get_indexer(wanted)
+    if (order < 0).any() or len(found) != len(wanted):
+        odd = wanted.symmetric_difference(found, sort=False)
+        raise DataError(f"Only one of {first} and {title} has the rows {few(odd)}. {remedy}")
+    return None if wanted.equals(found) else order
+
+
+def _read(frame: Any, name: str) -> Numbers | Labels | None:
+    library = library_of(frame)
+    return library.read(library.columns(frame, [name])[name])
+
+
+def _differs(first: Numbers | Labels | None, second: Numbers | Labels | None) -> Mask:
+    if first is None or second is None:  # lists and other objects are only carried along
+        return np.zeros(1, bool)
+    codes: dict[object, int] = {}
+    both_labels = isinstance(first, Labels) and isinstance(second, Labels)
+
+    def numbers(stored: Numbers | Labels) -> Floats:
+        if isinstance(stored, Numbers):
+            return stored.values
+        if both_labels:
+            lookup = [codes.setdefault(label, len(codes)) for label in stored.labels]
+        else:
+            lookup = list(pd.to_numeric(pd.Series(stored.labels, dtype=object), errors="coerce"))
+        return np.array([*lookup, np.nan], dtype=float)[stored.codes]
+
+    # Numbers may have passed through a text file, which keeps about 15 digits.
+    return ~np.isclose(numbers(first), numbers(second), rtol=1e-13, atol=0, equal_nan=True)

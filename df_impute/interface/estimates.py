@@ -1,0 +1,287 @@
+"""The one result type of every estimator."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Generic, Literal, Protocol, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from df_impute.arrays import Floats
+from df_impute.errors import DataError, SchemaError, few, suggestion
+from df_impute.estimation import joint
+from df_impute.estimation.hypotheses import Hypothesis, Names
+from df_impute.estimation.joint import JointTest
+from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.scales import Exponential, RSquared, Scale
+from df_impute.frames.libraries import PANDAS, Frame, Library
+from df_impute.interface import display
+
+_MAIN = ("term", "estimate", "std_error", "df", "conf_low", "conf_high", "p_value", "fmi")
+_SIZES = ("n", "weighted_n")
+_DIAGNOSTICS = ("riv", "lambda", "relative_efficiency", "mc_error")
+
+
+class Model(Protocol):
+    """What is behind the estimates of a regression, for the questions that need a whole model."""
+
+    @property
+    def model_based(self) -> bool: ...
+
+    def r_squared(self, adjusted: bool) -> Pooled: ...
+
+    def likelihood_test(self, null: "Model", method: str, extra: int) -> JointTest: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Generic[Frame]):
+    """Estimates with their standard errors, pooled over the imputations.
+
+    Attributes
+    ----------
+    pooled : Pooled
+        The arrays behind the table, such as `draws`, the (m, k) estimates of each imputation,
+        and `covariance`. Correlations and R-squared are held as Fisher's z.
+    by : tuple of str
+        The columns that name the domains.
+    notes : tuple of str
+        The universe, the design and any assumption, as printed below the table.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> dfi.Estimates.single(["gap"], [2.0], [[0.25]], df=30, title="Pay gap")
+    Pay gap
+    term  estimate  std_error  df  conf_low  conf_high  p_value   fmi
+    gap      2.000     0.5000  30    0.9789      3.021   <0.001  0.00
+    """
+
+    pooled: Pooled
+    library: Library
+    title: str
+    _: KW_ONLY
+    by: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    scale: Scale = field(default_factory=Scale)
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the terms of a factor
+    model: Model | None = None
+
+    def __post_init__(self) -> None:
+        if taken := set(self.by) & {*_MAIN, *_SIZES, *_DIAGNOSTICS}:
+            raise SchemaError(f"The results have their own column {few(taken)}. Rename yours.")
+
+    @classmethod
+    def single(
+        cls,
+        terms: Sequence[str],
+        estimate: ArrayLike,
+        covariance: ArrayLike,
+        *,
+        df: float = np.inf,
+        title: str = "Estimates",
+        library: Library = PANDAS,
+        notes: Sequence[str] = (),
+    ) -> Self:
+        """Wrap one analysis that used no imputations. `covariance` is (k, k), or k variances."""
+        values, spread = np.array(estimate, float, ndmin=1), np.array(covariance, float, ndmin=1)
+        if values.shape != (len(terms),) or spread.shape not in [values.shape, values.shape * 2]:
+            raise DataError(f"{len(terms)} terms need as many estimates, and their covariance.")
+        analysis = Analysis([(term,) for term in terms], values, spread, df)
+        return cls(pool([analysis]), library, title, notes=tuple(notes))
+
+    @property
+    def labels(self) -> list[str]:
+        """The name of each estimate in `test` and `contrast`, such as ``pay[region=north]``."""
+        return [
+            f"{term}[{', '.join(map('{}={}'.format, self.by, domain))}]" if domain else str(term)
+            for term, *domain in self.pooled.keys
+        ]
+
+    def to_frame(self, *, level: float = 0.95) -> Frame:
+        """The results in the library of the data, with intervals at `level`.
+
+        The columns are term, estimate, std_error, df, conf_low, conf_high, p_value and fmi, then
+        any `by` columns, n and weighted_n where known, riv, lambda, relative_efficiency and
+        mc_error.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.Estimates.single(["gap"], [2.0], [0.25]).to_frame(level=0.9).conf_low.round(3)
+        0    1.178
+        Name: conf_low, dtype: float64
+        """
+        return cast(Frame, self.library.from_dict(self._columns(level)))
+
+    def test(
+        self, *hypotheses: Hypothesis | Sequence[Hypothesis], equal: bool = False
+    ) -> JointTest:
+        """Test several terms or linear hypotheses at once, by the D1 Wald test.
+
+        Parameters
+        ----------
+        *hypotheses : str or dict
+            A label, for "it is zero"; the name of a factor or term, for all its estimates; an
+            equation such as ``"a = 2 * b"``; or weights by label.
+        equal : bool
+            Test that the named estimates (by default all) equal each other, and not zero.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> result = dfi.Estimates.single(["a", "b"], [1.0, 3.0], [[1, 0], [0, 1]], df=20)
+        >>> result.test("a = b")
+        Wald: F(1, 20.0) = 2, p_value = 0.173, riv = 0
+        """
+        pooled = self._combined(hypotheses or (self.labels if equal else ()))
+        if equal and len(pooled.keys) > 1:
+            pooled = pooled.combined(pooled.keys[1:], np.diff(np.eye(len(pooled.keys)), axis=0))
+        elif equal:
+            raise SchemaError("equal=True needs at least two estimates.")
+        if (unknown := np.isnan(pooled.std_error)).any():
+            names = [key[0] for key, absent in zip(pooled.keys, unknown, strict=True) if absent]
+            raise DataError(f"There is no estimate or standard error of {few(names)} to test.")
+        return joint.wald(pooled)
+
+    def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Estimates[Frame]":
+        """Linear combinations of the estimates, written as for `test`, on the scale of pooling.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> result = dfi.Estimates.single(["a", "b"], [1.0, 3.0], [[9, 0], [0, 16]])
+        >>> result.contrast("b - a").to_frame()[["term", "estimate", "std_error"]]
+            term  estimate  std_error
+        0  b - a       2.0        5.0
+        """
+        title = f"Contrasts of: {self.title}"
+        scale = self.scale if isinstance(self.scale, Exponential) else Scale()
+        pooled = self._combined(combinations)
+        return Estimates(pooled, self.library, title, notes=self.notes, scale=scale)
+
+    def compare(
+        self, smaller: "Estimates[Any]", method: Literal["D1", "D2", "D3", "D4"] = "D1"
+    ) -> JointTest:
+        """Test this model against one with fewer terms, fitted to the same rows.
+
+        D1 is the Wald test of the extra terms, and holds under any design. D2, D3 and D4 pool
+        likelihood ratios, which need independent rows.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> full = dfi.Estimates.single(["a", "b"], [1.0, 3.0], [[1, 0], [0, 1]])
+        >>> full.compare(dfi.Estimates.single(["a"], [1.0], [1])).statistic
+        9.0
+        """
+        if method not in (methods := ("D1", "D2", "D3", "D4")):
+            raise ValueError(f"There is no method {method!r}. {suggestion(method, methods)}")
+        ours, theirs = self.pooled, smaller.pooled
+        rows = [set(np.round(each.sizes.get("n", []), 6)) for each in (ours, theirs)]
+        if ours.m != theirs.m or rows[0] != rows[1] or self.by != smaller.by:
+            raise DataError(
+                "The two models were fitted to different rows or imputations. Give both a where= "
+                "that selects the rows of the larger one."
+            )
+        known, present = set(smaller.labels), set(self.labels)
+        extra = [label for label in self.labels if label not in known]
+        if method != "D1":
+            return self._model().likelihood_test(smaller._model(), method, len(extra))
+        if not extra or not known <= present:
+            raise SchemaError("The second model must be the first with some of its terms left out.")
+        return self.test(*extra)
+
+    def r_squared(self, *, adjusted: bool = False) -> "Estimates[Frame]":
+        """The pooled R-squared of a linear model, through Fisher's z of its root."""
+        model = self._model()
+        title, scale = f"R-squared of: {self.title}", RSquared(normal=model.model_based)
+        pooled = model.r_squared(adjusted)
+        return Estimates(pooled, self.library, title, by=self.by, notes=self.notes, scale=scale)
+
+    def exp(self) -> "Estimates[Frame]":
+        """Odds or rate ratios. Intervals and tests are still those of the coefficients.
+
+        Thresholds and dispersion are no ratios, and are left out.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.Estimates.single(["a"], [0.0], [1]).exp().to_frame().conf_high.round(2).item()
+        7.1
+        """
+        if self.scale != Scale():
+            raise ValueError("Only coefficients and means can be exponentiated, and only once.")
+        pooled = self.pooled
+        if self.groups:
+            slopes = {term for terms in self.groups.values() for term in terms}
+            pooled = pooled.take(np.flatnonzero([key[0] in slopes for key in pooled.keys]))
+        return replace(
+            self, pooled=pooled, title=f"Exponentiated: {self.title}", scale=Exponential()
+        )
+
+    def imputations_needed(self, cv: float = 0.05) -> int:
+        """The m at which no standard error would vary between runs by more than the share `cv`.
+
+        This is von Hippel's (2020) rule, with the present run as the pilot.
+        """
+        if not 0 < cv < 1:
+            raise ValueError(f"cv= must lie between 0 and 1, such as 0.05, and not be {cv!r}.")
+        return self.pooled.imputations_needed(cv)
+
+    def __repr__(self) -> str:
+        return display.as_text(*self._shown())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(*self._shown())
+
+    def _model(self) -> Model:
+        if self.model is None:
+            raise ValueError("This needs a fitted model, from regress or pool.")
+        return self.model
+
+    def _combined(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Pooled:
+        places: dict[str, list[int]] = {}
+        for i, key in enumerate(self.pooled.keys):
+            places.setdefault(str(key[0]), []).append(i)
+        groups: dict[str, list[int]] = {}
+        for term, found in places.items():
+            if (stem := _stem(term)) != term:
+                groups.setdefault(stem, []).extend(found)
+        for name, terms in self.groups.items():
+            groups[name] = [i for term in terms for i in places.get(term, ())]
+        names = Names(self.labels, groups | places)
+        rows: dict[str, Floats] = {}
+        for given in hypotheses:
+            for hypothesis in given if isinstance(given, list | tuple) else [given]:
+                rows |= names.constraints(cast(Hypothesis, hypothesis))
+        if not rows:
+            raise SchemaError(f"Name the terms or equations. The terms are {few(self.labels)}.")
+        matrix = np.array(list(rows.values()))
+        pooled = self.pooled.combined([(name,) for name in rows], matrix[:, :-1])
+        return replace(pooled, draws=pooled.draws + matrix[:, -1])
+
+    def _columns(self, level: float) -> dict[str, Any]:
+        pooled = self.pooled
+        terms, *domains = map(list, zip(*pooled.keys, strict=True))
+        estimate, slope, low, high = self.scale.show(pooled, level)
+        main = terms, estimate, slope * pooled.std_error, pooled.df, low, high
+        diagnostics = pooled.riv, pooled.missing_share, pooled.relative_efficiency
+        columns = {
+            **dict(zip(_MAIN, (*main, pooled.p_value, pooled.fmi), strict=True)),
+            **dict(zip(self.by, domains, strict=True)),
+            **{name: pooled.sizes[name] for name in _SIZES if name in pooled.sizes},
+            **dict(zip(_DIAGNOSTICS, (*diagnostics, slope * pooled.mc_error), strict=True)),
+        }
+        return {name: values.copy() for name, values in columns.items()}
+
+    def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
+        columns = self._columns(0.95)
+        names = dict.fromkeys(["term", *self.by, *_MAIN, *(n for n in _SIZES if n in columns)])
+        title = self.title + (f" ({self.pooled.m} imputations)" if self.pooled.m > 1 else "")
+        return title, {name: list(columns[name]) for name in names}, self.notes
+
+
+def _stem(term: str) -> str:
+    """The term without its levels: ``a[T.x]:b`` belongs to ``a:b``."""
+    return re.sub(r"\[[^\[\]]*\]", "", term)

@@ -1,0 +1,169 @@
+"""The work behind the estimators of `MultiplyImputed`: check arguments, call down, wrap."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from df_impute.errors import DataError, SchemaError, few, warn
+from df_impute.estimation import joint
+from df_impute.estimation.descriptive import Statistic
+from df_impute.estimation.design import Sample
+from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.scales import Scale
+from df_impute.estimation.summaries import Target, summarise
+from df_impute.estimation.universe import Universe
+from df_impute.frames import results
+from df_impute.frames.completed import Completed
+from df_impute.frames.libraries import Library
+from df_impute.interface.estimates import Estimates
+from df_impute.linear.fitting import ORDERED, check_family
+from df_impute.schema import Declarations, coercion
+
+Columns: TypeAlias = str | Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """The completed frames, and the options that every estimator takes."""
+
+    completed: Completed
+    schema: Declarations
+    sample: Sample
+    library: Library
+    by: Columns | None = None
+    where: str | None = None
+    df: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.completed.best_guesses:
+            raise DataError(
+                "These frames hold single best guesses, which hide the uncertainty of the missing "
+                "values and cannot be pooled. Impute with a method that draws, such as the default."
+            )
+        if len(self.completed) < 2:
+            raise DataError(
+                "One imputation cannot show the uncertainty of the missing values. "
+                "Pooling needs at least m=2, and m=15 is a good start."
+            )
+        if self.df is not None and not self.df > 0:
+            raise ValueError(f"df= must be a positive number or infinity, and not {self.df!r}.")
+        if self.df is None and self.sample.df < 1:
+            raise DataError(
+                "The design has no degrees of freedom: no stratum has two PSUs. Check strata= and "
+                "psu=, merge strata, or pass df=."
+            )
+
+    def universe(self, names: Iterable[str]) -> Universe:
+        read, by = self.completed.table, names_in(self.by) if self.by is not None else []
+        return Universe(
+            read, len(self.completed), self.schema, self.sample, list(names), by, self.where
+        )
+
+    def describe(
+        self,
+        title: str,
+        universe: Universe,
+        targets: Sequence[Target],
+        statistic: Statistic,
+        scale: Scale | None = None,
+    ) -> Estimates[Any]:
+        pooled = summarise(universe, targets, statistic)
+        result = self._wrap(
+            pooled, title, universe.notes, tuple(universe.by), scale=scale or Scale()
+        )
+        labels = np.array(result.labels)
+        if len(absent := labels[np.isnan(pooled.estimate)]):
+            warn(f"No estimate of {few(absent)}: some imputations leave too few rows or values.")
+        if len(bare := labels[np.isnan(pooled.std_error) & ~np.isnan(pooled.estimate)]):
+            warn(
+                f"No standard error for {few(bare)}: the rows lie in one sampled unit, or a "
+                "quantile is their maximum. Merge small domains."
+            )
+        return result
+
+    def regress(self, text: str, family: str, offset: str | None, effects: Any) -> Estimates[Any]:
+        # formulaic is slow to import.
+        from df_impute.frames.formulas import Formula
+        from df_impute.interface.models import OwnModel
+        from df_impute.interface.regression import Regression
+
+        check_family(family)
+        if effects not in (None, "fixed", "random"):
+            raise ValueError(f'effects= is "fixed" or "random", and not {effects!r}.')
+        if effects and not self.schema.panel:
+            raise SchemaError("effects= needs a panel: declare panel=(person, wave).")
+        if effects and family != "gaussian":
+            raise SchemaError("effects= is for the gaussian family. Others cluster by person.")
+        formula = Formula(text, offset, absorbed_constant=family in ORDERED or effects == "fixed")
+        person = self.schema.panel[:1] if effects and self.schema.panel else ()
+        universe = self.universe([*formula.names, *person])
+        regression = Regression(formula, family, universe, effects)
+        title = f"{text}, {f'{effects} effects' if effects else family}"
+        about = {"groups": regression.groups, "model": OwnModel(regression)}
+        return self._wrap(regression.pooled(), title, regression.notes, tuple(universe.by), **about)
+
+    def pool(self, analysis: Callable[[Any], Any]) -> Estimates[Any]:
+        from df_impute.interface.models import ForeignModel
+
+        statistics = []
+        own: dict[str, Any] = {}  # how to show the result, if `analysis` returns our own type
+
+        def analyses() -> Iterator[Analysis]:
+            for i in range(len(self.completed)):
+                result = analysis(self.completed.frame(i))
+                statistics.append(results.read_statistics(result))
+                if not isinstance(result, Estimates):
+                    yield results.read_fit(result)
+                    continue
+                own.update(title=result.title, notes=result.notes, by=result.by)
+                own.update(scale=result.scale, groups=result.groups)
+                each = result.pooled
+                yield Analysis(each.keys, each.estimate, each.covariance, each.df, each.sizes)
+
+        pooled = pool(analyses())
+        if absent := [
+            k[0] for k, e in zip(pooled.keys, pooled.estimate, strict=True) if np.isnan(e)
+        ]:
+            warn(
+                f"No estimate of {few(absent)}, which some imputations lack. If a reference level "
+                "is absent there, that factor's other terms are wrong too. Merge rare levels."
+            )
+        if own:
+            return self._wrap(pooled, **own)
+        notes = []
+        if self.sample.declared:
+            notes.append("The variances are the function's own: it must apply the design itself.")
+        if not self.sample.independent and self.df is None:
+            pooled = replace(pooled, complete_df=np.minimum(pooled.complete_df, self.sample.df))
+            notes.append(f"The design allows {self.sample.df:,.0f} complete-data df.")
+        elif self.df is None and np.isinf(pooled.complete_df).all():
+            notes.append("The fits report no residual df, so they count as infinite. Set df=.")
+        return self._wrap(pooled, "Pooled estimates", notes, model=ForeignModel(statistics))
+
+    def pool_test(self, test: Callable[[Any], Any]) -> joint.JointTest:
+        frames = map(self.completed.frame, range(len(self.completed)))
+        statistics, dfs = np.array([results.read_chi_square(test(frame)) for frame in frames]).T
+        if np.ptp(dfs):
+            raise DataError(
+                f"The tests have different df, {few(np.unique(dfs))}. Merge rare levels."
+            )
+        return joint.chi_squares(statistics, float(dfs[0]))
+
+    def _wrap(
+        self,
+        pooled: Pooled,
+        title: str,
+        notes: Sequence[str],
+        by: tuple[str, ...] = (),
+        **about: Any,
+    ) -> Estimates[Any]:
+        if self.df is not None:
+            pooled = replace(pooled, complete_df=np.full(len(pooled.keys), float(self.df)))
+            notes = [*notes, f"Complete-data df were set to {self.df:g}."]
+        return Estimates(pooled, self.library, title, by=by, notes=tuple(notes), **about)
+
+
+def names_in(columns: Columns) -> list[str]:
+    return list(dict.fromkeys(coercion.names(columns)))

@@ -1,0 +1,183 @@
+"""A formula, a family and a universe: the matrices of each frame, and their pooled fit."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.errors import DataError, SchemaError, few, warn
+from df_impute.estimation import panel
+from df_impute.estimation.labels import renumber
+from df_impute.estimation.models import Layout, Regressed, covariance_of, regress, unestimated
+from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.universe import Scene, Universe
+from df_impute.estimation.variance import Design
+from df_impute.frames.factors import Amounts
+from df_impute.frames.formulas import MAX_COLUMNS, Formula, ModelMatrix
+from df_impute.frames.outcomes import Outcome
+from df_impute.linear.families import Rows
+from df_impute.linear.fitting import ORDERED
+from df_impute.table import Table
+
+Effects: TypeAlias = Literal["fixed", "random"]
+
+
+class Problem(NamedTuple):
+    """One domain of one frame: its data, its rows' positions in the frame, and their persons."""
+
+    data: Rows
+    rows: Ints
+    person: Ints | None
+
+
+class Regression:
+    """Holds no matrices: `problems` builds those of one frame at a time.
+
+    Attributes
+    ----------
+    terms : the names of the parameters, in the order of `layout`.
+    groups : the terms that belong to a formula's term or variable.
+    """
+
+    def __init__(
+        self, formula: Formula, family: str, universe: Universe, effects: Effects | None = None
+    ) -> None:
+        self.formula, self.universe, self.effects = formula, universe, effects
+        self.matrix = ModelMatrix(formula, self._samples)
+        self.outcome = Outcome(formula.outcome, family, self._samples)
+        self.layout = Layout(family, len(self.matrix.columns), len(self.outcome.classes))
+        if not 0 < self.layout.size <= MAX_COLUMNS:
+            raise DataError(
+                f"The model has {self.layout.size:,} parameters, and needs 1 to {MAX_COLUMNS:,}."
+            )
+        classes, columns = self.outcome.classes, self.matrix.columns
+        prefixes = [f"{label}: " for label in classes[1:]] if family == "multinomial" else [""]
+        self.terms = [prefix + column for prefix in prefixes for column in columns]
+        self.coefficients = list(self.terms)
+        if family in ORDERED:
+            self.terms += [f"{low}|{high}" for low, high in pairwise(classes)]
+        if family == "negative_binomial":
+            self.terms.append("(alpha)" if "alpha" in columns else "alpha")
+        groups = {**{column: [column] for column in columns}, **self.matrix.groups}
+        self.groups = {k: [p + name for p in prefixes for name in v] for k, v in groups.items()}
+
+    @property
+    def model_based(self) -> bool:
+        """The likelihood gives the variance, because no design says otherwise."""
+        sample, schema = self.universe.sample, self.universe.schema
+        return sample.independent or bool(self.effects and not sample.declared and not schema.group)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self.universe.notes, *filter(None, [self.outcome.note])]
+        if self.effects and self.model_based:
+            notes = [note for note in notes if note not in self.universe.sample.notes]
+            notes.append("Standard errors are classical. Declare psu= to cluster them.")
+        return notes
+
+    def problems(self) -> Iterator[tuple[list[Problem], Design]]:
+        """For each frame, the problem of each domain."""
+        for scene, design in zip(self.scenes(), self.universe.designs(), strict=True):
+            table, rows = scene.table, scene.rows
+            x, y = self.matrix.build(table, rows), self.outcome.read(table, rows)
+            data = Rows(x, y, design.weights[rows], self._offset(table, rows))
+            if len(self.universe.domains) == 1:
+                yield [self._problem(data, rows, table)], design
+                continue
+            order = np.argsort(scene.domain, kind="stable")
+            sizes = np.bincount(scene.domain, minlength=len(self.universe.domains))
+            parts = np.split(order, np.cumsum(sizes)[:-1])
+            yield [self._problem(data.take(part), rows[part], table) for part in parts], design
+
+    def scenes(self) -> Iterator[Scene]:
+        return (scene.answering(self.formula.names) for scene in self.universe.scenes())
+
+    def pooled(self) -> Pooled:
+        domains = self.universe.domains
+        keys = [(term, *domain) for domain in domains for term in self.terms]
+        flags: list[Mask] = []  # aliased, entangled and unbounded, by frame and domain
+        failures: dict[int, DataError] = {}
+
+        def analyses() -> Iterator[Analysis]:
+            for problems, design in self.problems():
+                basis = None if self.model_based else design
+                fits = []
+                for i, problem in enumerate(problems):
+                    try:
+                        fits.append(self._fit(problem, basis))
+                    except DataError as error:
+                        failures[i] = error
+                        fits.append(unestimated(self.layout, basis))
+                if len(failures) == len(domains):
+                    raise DataError(f"In {self.formula.text!r}: {failures[0]}")
+                flags.append(np.array([[f.aliased, f.entangled, f.unbounded] for f in fits]))
+                by_domain = [
+                    (fit.df, len(problem.rows), problem.data.weights.sum())
+                    for fit, problem in zip(fits, problems, strict=True)
+                ]
+                df, n, weighted_n = np.repeat(by_domain, len(self.terms), axis=0).T
+                estimate = np.concatenate([fit.estimate for fit in fits])
+                sizes = {"n": n, "weighted_n": weighted_n}
+                yield Analysis(keys, estimate, covariance_of(fits, basis), df, sizes)
+
+        pooled = pool(analyses())
+        answered = pooled.sizes["n"] > 0
+        if failed := [i for i in failures if answered[i * len(self.terms)]]:
+            where = few([domains[i] for i in failed])
+            warn(f"There is no fit for the domains {where}. {failures[failed[0]]}")
+        return pooled.blanked(self._unidentified(np.array(flags), failures)).take(
+            np.flatnonzero(answered)
+        )
+
+    def _unidentified(self, flags: Mask, failures: dict[int, DataError]) -> Mask:
+        """Warn about the terms without an estimate. Returns those that changed their meaning."""
+        fitted = np.array([i not in failures for i in range(flags.shape[1])])
+        aliased, entangled, unbounded = np.moveaxis(flags, 2, 0)
+        always = aliased.all(axis=(0, 1))
+        # Where a reference level is absent, the other levels would be compared with a new one.
+        shifted = (entangled & (aliased != always).any(axis=2, keepdims=True)).any(axis=0)
+        within = " or does not vary within persons" if self.effects == "fixed" else ""
+        for mask, reason in [
+            (always, f"Each is a combination of earlier terms{within}. Drop it."),
+            (
+                shifted[fitted].any(axis=0) & ~always,
+                "In some imputations or domains a level is absent or terms are collinear. "
+                "Merge rare levels.",
+            ),
+            (
+                unbounded.any(axis=(0, 1)),
+                "They predict the outcome perfectly, in some imputations or domains at least. "
+                "Merge rare levels, or drop the terms.",
+            ),
+        ]:
+            if mask.any():
+                warn(f"No estimate for {few(np.array(self.terms)[mask])}. {reason}")
+        return np.asarray(shifted.ravel())
+
+    def _fit(self, problem: Problem, design: Design | None) -> Regressed:
+        data, rows, person = problem
+        absorbed = 0
+        if person is not None and len(rows) and self.effects == "fixed":
+            data, absorbed = panel.within(data, person), int(person.max()) + 1
+        elif person is not None and len(rows):
+            data = panel.quasi_demeaned(data, person)
+        return regress(self.layout, data, rows, design, absorbed)
+
+    def _problem(self, data: Rows, rows: Ints, table: Table) -> Problem:
+        persons = self.universe.schema.panel
+        if not (self.effects and persons):
+            return Problem(data, rows, None)
+        return Problem(data, rows, renumber(table[persons[0]].values[rows])[0])
+
+    def _samples(self) -> Iterator[tuple[Table, Ints]]:
+        return ((scene.table, scene.rows) for scene in self.scenes())
+
+    def _offset(self, table: Table, rows: Ints) -> Floats | float:
+        if self.formula.offset is None:
+            return 0.0
+        value = self.formula.offset.evaluate(table, rows)
+        if not isinstance(value, Amounts) or value.values.shape[1] > 1:
+            raise SchemaError(f"offset={self.formula.offset.text!r} must give one number a row.")
+        return value.values[:, 0]
