@@ -16,6 +16,8 @@ from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.scales import critical_value
 from df_impute.estimation.variance import Design, Matrix
 
+_BATCH = 200  # estimates at a time, when there are too many for one covariance matrix
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -98,7 +100,7 @@ def compute(statistic: Statistic, cells: Cells) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
         if len(cells.owner) <= JOINT_LIMIT:
             return statistic(cells)
-        parts = [(e, np.diag(c).copy()) for e, c in map(statistic, cells.batches(200))]
+        parts = [(e, np.diag(c).copy()) for e, c in map(statistic, cells.batches(_BATCH))]
     return np.concatenate([e for e, _ in parts]), np.concatenate([v for _, v in parts])
 
 

@@ -86,7 +86,7 @@ class Solution:
 
         units = np.tile(basis.scale[int(ordered) :], layout.equations)
         units = np.pad(units, (0, layout.size - len(units)), constant_values=1)
-        unbounded = np.abs(jacobian @ result.drift) * units > 1e-4
+        unbounded = result.separated & (np.abs(jacobian @ result.drift) * units > 1e-5)
         if not result.converged and not unbounded.any():
             raise DataError("The fit did not converge. Simplify the model or rescale its columns.")
         estimate[unbounded] = np.nan

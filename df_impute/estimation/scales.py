@@ -1,7 +1,7 @@
 """From the scale on which estimates are pooled to the one on which they are shown."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import ClassVar, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from scipy import special
@@ -26,6 +26,8 @@ class Shown(NamedTuple):
 class Scale:
     """Estimates as they were pooled, with Student's t intervals."""
 
+    pooled_as: ClassVar[str] = ""  # said only where it is not what is shown
+
     def show(self, pooled: Pooled, level: float) -> Shown:
         margin = critical_value(pooled.df, level) * pooled.std_error
         return Shown(pooled.estimate, 1.0, pooled.estimate - margin, pooled.estimate + margin)
@@ -33,6 +35,8 @@ class Scale:
 
 @dataclass(frozen=True)
 class Exponential(Scale):
+    pooled_as = "logarithms"
+
     def show(self, pooled: Pooled, level: float) -> Shown:
         estimate, _, low, high = super().show(pooled, level)
         with np.errstate(over="ignore"):
@@ -41,7 +45,7 @@ class Exponential(Scale):
 
 @dataclass(frozen=True)
 class Correlation(Scale):
-    """Pooled as Fisher's z."""
+    pooled_as = "Fisher's z"
 
     def show(self, pooled: Pooled, level: float) -> Shown:
         z, _, low, high = super().show(pooled, level)
@@ -50,8 +54,9 @@ class Correlation(Scale):
 
 @dataclass(frozen=True)
 class RSquared(Scale):
-    """Pooled as Fisher's z of its root (Harel 2009), whose interval is a normal one."""
+    """Pooled as Fisher's z of its root (Harel 2009). Without a design the interval is `normal`."""
 
+    pooled_as = "Fisher's z"
     normal: bool
 
     def show(self, pooled: Pooled, level: float) -> Shown:

@@ -30,8 +30,8 @@ def read_fit(result: Any) -> Analysis:
         estimates, covariance, df = result.params, result.cov, _number(result, "df_resid")
     elif hasattr(result, "params_") and hasattr(result, "variance_matrix_"):
         estimates, covariance = result.params_, result.variance_matrix_
-    elif hasattr(result, "_fitted_parameters_") and hasattr(result, "variance_matrix_"):
-        estimates, covariance = result._fitted_parameters_, result.variance_matrix_
+    elif hasattr(result, "variance_matrix_"):  # lifelines' models without covariates
+        estimates, covariance = result.summary["coef"], result.variance_matrix_
     else:
         raise DataError(
             f"Cannot read estimates and their covariance from {type(result).__name__}. Return a "
@@ -60,7 +60,8 @@ def read_statistics(result: Any) -> dict[str, float]:
 def read_chi_square(result: Any) -> tuple[float, float]:
     """A chi-squared statistic and its degrees of freedom."""
     statistic = _number(result, "statistic", "test_statistic", "stat")
-    df = _number(result, "dof", "degrees_of_freedom", "df")
+    # A plain `df` goes with `stat` in linearmodels, but belongs to a t test in scipy.
+    df = _number(result, "dof", "degrees_of_freedom", *(["df"] if hasattr(result, "stat") else []))
     if getattr(result, "distribution", None) == "chi2":  # statsmodels' Wald tests
         df = _number(result, "df_denom")
     elif getattr(result, "distribution", None) == "F" and statistic is not None:

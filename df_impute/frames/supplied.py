@@ -74,7 +74,7 @@ def to_long(frames: Sequence[Any], original: Any, imputation: str, row: str) -> 
     library = library_of(frames[0])
     names = names_of(frames[0])
     for keyword, name in {"imputation": imputation, "row": row}.items():
-        if name in names or imputation == row:
+        if imputation == row or (name in names and not (name == row and _numbered(frames, row))):
             raise DataError(f"There is already a column {name!r}. Pass another name as {keyword}=.")
     numbered = dict(enumerate(frames, 1))
     if original is not None:  # derived columns may be new, and are empty in the original
@@ -107,6 +107,11 @@ def split_long(long: Any, imputation: str, schema: Declarations) -> tuple[list[A
     if len(frames) > 1 and str(labels[0]) in ("0", "0.0") and holes(frames[0]) > holes(frames[1]):
         return frames[1:], frames[0]
     return frames, None
+
+
+def _numbered(frames: Sequence[Any], name: str) -> bool:
+    """The column holds the rows' positions already, as it does after `split_long`."""
+    return not any(_differs(Numbers(np.arange(len(f)) * 1.0), _read(f, name)).any() for f in frames)
 
 
 def _only(frame: Any, names: Sequence[str]) -> Any:

@@ -29,6 +29,10 @@ class Model(Protocol):
     @property
     def model_based(self) -> bool: ...
 
+    @property
+    def outcome(self) -> str | None:
+        """What is modelled, and by which family, if that is known."""
+
     def r_squared(self, adjusted: bool) -> Pooled: ...
 
     def likelihood_test(self, null: "Model", method: str, extra: int) -> JointTest: ...
@@ -155,8 +159,9 @@ class Estimates(Generic[Frame]):
             term  estimate  std_error
         0  b - a       2.0        5.0
         """
-        title = f"Contrasts of: {self.title}"
         scale = self.scale if isinstance(self.scale, Exponential) else Scale()
+        units = f" in {self.scale.pooled_as}" if self.scale.pooled_as != scale.pooled_as else ""
+        title = f"Contrasts{units} of: {self.title}"
         pooled = self._combined(combinations)
         return Estimates(pooled, self.library, title, notes=self.notes, scale=scale)
 
@@ -184,6 +189,8 @@ class Estimates(Generic[Frame]):
                 "The two models were fitted to different rows or imputations. Give both a where= "
                 "that selects the rows of the larger one."
             )
+        if len({each.model.outcome for each in (self, smaller) if each.model} - {None}) > 1:
+            raise SchemaError("The two models must have the same outcome and family.")
         known, present = set(smaller.labels), set(self.labels)
         extra = [label for label in self.labels if label not in known]
         if method != "D1":
@@ -193,7 +200,16 @@ class Estimates(Generic[Frame]):
         return self.test(*extra)
 
     def r_squared(self, *, adjusted: bool = False) -> "Estimates[Frame]":
-        """The pooled R-squared of a linear model, through Fisher's z of its root."""
+        """The pooled R-squared of a linear model, through Fisher's z of its root.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> model = dfi.MultiplyImputed.from_frames(frames).regress("y ~ g")
+        >>> model.r_squared().to_frame().estimate.round(2).item()
+        0.84
+        """
         model = self._model()
         title, scale = f"R-squared of: {self.title}", RSquared(normal=model.model_based)
         pooled = model.r_squared(adjusted)
@@ -224,6 +240,13 @@ class Estimates(Generic[Frame]):
         """The m at which no standard error would vary between runs by more than the share `cv`.
 
         This is von Hippel's (2020) rule, with the present run as the pilot.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, y]}) for y in (2, 3, 4)]
+        >>> dfi.MultiplyImputed.from_frames(frames).mean("y").imputations_needed() > 3
+        True
         """
         if not 0 < cv < 1:
             raise ValueError(f"cv= must lie between 0 and 1, such as 0.05, and not be {cv!r}.")
@@ -258,6 +281,11 @@ class Estimates(Generic[Frame]):
         if not rows:
             raise SchemaError(f"Name the terms or equations. The terms are {few(self.labels)}.")
         matrix = np.array(list(rows.values()))
+        if matrix[:, -1].any() and self.scale.pooled_as:
+            raise SchemaError(
+                f"These estimates are pooled as {self.scale.pooled_as}, so a constant would be "
+                "misread. Compare them with each other or with zero, or read their intervals."
+            )
         pooled = self.pooled.combined([(name,) for name in rows], matrix[:, :-1])
         return replace(pooled, draws=pooled.draws + matrix[:, -1])
 

@@ -29,6 +29,10 @@ class OwnModel:
     def model_based(self) -> bool:
         return self.regression.model_based
 
+    @property
+    def outcome(self) -> str:
+        return f"{self.regression.layout.family} {self.regression.formula.outcome.text}"
+
     def r_squared(self, adjusted: bool) -> Pooled:
         regression = self.regression
         if regression.layout.family != "gaussian" or regression.effects:
@@ -64,9 +68,6 @@ class OwnModel:
             )
         if len(ours.universe.domains) > 1:
             raise DataError(f'{method} compares two single models. Drop by=, or use method="D1".')
-        outcomes = {(r.layout.family, r.formula.outcome.text) for r in (ours, theirs)}
-        if len(outcomes) > 1:
-            raise DataError("The two models must have the same outcome and family.")
         full, small = (
             comparison.likelihoods(method, r.layout, [each.data for [each], _ in r.problems()])
             for r in (ours, theirs)
@@ -80,6 +81,7 @@ class ForeignModel:
 
     statistics: Sequence[Mapping[str, float]]
     model_based: bool = True
+    outcome: None = None
 
     def r_squared(self, adjusted: bool) -> Pooled:
         rows = self._each("n")

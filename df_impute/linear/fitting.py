@@ -75,6 +75,14 @@ class Fit:
         return self.parameters[: self.family.equations * self.rows.x.shape[1]]
 
     @cached_property
+    def separated(self) -> bool:
+        """Some rows are predicted perfectly: the last step still moved their predictor."""
+        if not (steps := self.drift[: len(self.coefficients)]).any():
+            return False
+        steps = steps.reshape(self.family.equations, -1)
+        return bool(np.abs(self.rows.x @ steps.T)[self.rows.weights > 0].max() > 0.01)
+
+    @cached_property
     def covariance(self) -> Floats:
         """The inverse of the information."""
         return solve(self.information, np.eye(len(self.parameters)))

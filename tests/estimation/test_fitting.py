@@ -44,7 +44,7 @@ def test_the_maximum_is_that_of_statsmodels(family):
     np.testing.assert_allclose(ours.coefficients, expected, atol=1e-6)
     assert ours.log_likelihood == pytest.approx(theirs.llf, abs=1e-7)
     assert ours.converged
-    assert np.abs(ours.drift).max() < 1e-4
+    assert not ours.separated
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -90,13 +90,13 @@ def test_probabilities_cover_the_classes_that_occur(family):
 
 
 @pytest.mark.parametrize("family", ["logit", "probit", "ordered_logit", "multinomial"])
-def test_separation_shows_as_drift_and_a_ridge_cures_it(family):
+def test_separation_is_found_and_a_ridge_cures_it(family):
     x, _ = problem(family)
     y = (x[:, -2] > 0).astype(float)
     free, ridged = fit(family, x, y), fit(family, x, y, ridge=0.1)
-    assert np.abs(free.drift).max() > 0.1
+    assert free.separated
     assert free.log_likelihood == pytest.approx(0, abs=1e-6)
-    assert np.abs(ridged.drift).max() < 1e-3
+    assert not ridged.separated
     assert np.linalg.eigvalsh(ridged.covariance).max() < 10
 
 
