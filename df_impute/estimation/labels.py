@@ -25,6 +25,11 @@ def numbers_of(column: Column) -> Floats | None:
     return numbers[np.where(np.isnan(column.values), -1, column.values).astype(np.intp)]
 
 
+def pick(values: Floats, rows: Ints) -> Floats:
+    """`values[rows]` for rows in ascending order, without a copy if they are all the rows."""
+    return values if len(rows) == len(values) else values[rows]
+
+
 def renumber(values: Floats | Ints) -> tuple[Ints, Ints]:
     """Number the distinct values in order. Returns each row's number and one row of each."""
     if len(values) and values.min() >= 0 and values.max() < 4 * len(values):

@@ -186,6 +186,7 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
     """Combine analyses by their keys, holding one covariance matrix at a time.
 
     An estimate that any analysis lacks is NaN: the imputations that have it are no random sample.
+    The complete-data df are those of the first analysis, as in R's mice.
     """
     keys: dict[Key, None] = {}
     light = []
@@ -206,7 +207,7 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
         order,
         np.array([analysis.estimate for analysis in light]),
         np.pad(within / len(light), (0, len(order) - len(first.keys))),
-        np.min([np.broadcast_to(analysis.df, len(order)) for analysis in light], axis=0),
+        np.full(len(order), light[0].df, dtype=float),
         {name: np.mean([each.sizes[name] for each in light], axis=0) for name in first.sizes},
     )
 

@@ -1,12 +1,12 @@
 """Which rows of each completed frame an analysis is about, and in which domain they lie."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from df_impute.arrays import Ints
+from df_impute.arrays import Ints, Mask
 from df_impute.errors import DataError, few, warn
 from df_impute.estimation.design import Sample
 from df_impute.estimation.labels import cross, keys_at, merge_levels, numbers_of
@@ -21,18 +21,22 @@ _KEPT_CELLS = 25_000_000  # smaller analyses read each frame once, and larger on
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """One completed frame. `rows` pass `where`, have a weight, and lie in the given `domain`."""
+    """One completed frame. `rows` pass `where`, have a weight, and lie in the given `domain`.
+
+    `gaps` marks the empty cells of those columns that have any.
+    """
 
     table: Table
     rows: Ints
     domain: Ints
+    gaps: Mapping[str, Mask]
 
     def answering(self, names: Iterable[str]) -> "Scene":
         """Only the rows with a value in each of these columns."""
-        empty = np.zeros(len(self.rows), bool)
-        for name in names:
-            empty |= np.isnan(self.table[name].values)[self.rows]
-        return Scene(self.table, self.rows[~empty], self.domain[~empty]) if empty.any() else self
+        if not (gaps := [self.gaps[name] for name in names if name in self.gaps]):
+            return self
+        full = ~np.any(gaps, axis=0)[self.rows]
+        return replace(self, rows=self.rows[full], domain=self.domain[full])
 
 
 class Universe:
@@ -68,16 +72,18 @@ class Universe:
         position = {key: i for i, key in enumerate(self._domain_codes)}
         for i in range(self.m):
             scene = self._scenes.get(i) or self._scene(i).answering(self.by)
-            domain, keys = self._domains_in(scene)
-            yield replace(scene, domain=np.array([position[k] for k in keys], np.intp)[domain])
+            if self.by:
+                domain, keys = self._domains_in(scene)
+                scene = replace(scene, domain=np.array([position[k] for k in keys], int)[domain])
+            yield scene
 
     def designs(self) -> Iterator[Design]:
         """The design of each frame. Frames with the same design columns share one."""
-        names = self.sample.columns or self._used[:1]
+        names = self.sample.columns
         last: Table = {}
         for i in range(self.m):
-            table = self._table(i) if self.sample.independent else self._read(i, names)
-            if not last or not all(_same(last[name], table[name]) for name in names):
+            table = self._read(i, names) if names else self._table(i)
+            if not last or not _same_rows(last, table, names):
                 design, last = self.sample.design(table), table
             yield design
 
@@ -109,6 +115,8 @@ class Universe:
             table = self._table(i)
             for name, columns in found.items():
                 column = table[name]
+                if columns and (column.kind, column.levels) == (columns[0].kind, columns[0].levels):
+                    continue
                 if not (columns and np.isnan(column.values).all()):  # an empty one has any kind
                     columns.append(
                         Column(name, column.kind, np.zeros(0), np.zeros(0, bool), column.levels)
@@ -137,7 +145,8 @@ class Universe:
         if self.where is not None:
             chosen &= select(self.where, table)
         rows = np.flatnonzero(chosen)
-        return Scene(table, rows, np.zeros(len(rows), np.intp))
+        gaps = {name: gap for name in table if (gap := np.isnan(table[name].values)).any()}
+        return Scene(table, rows, np.broadcast_to(0, len(rows)), gaps)
 
     def _domains_in(self, scene: Scene) -> tuple[Ints, list[tuple[float, ...]]]:
         values = [scene.table[name].values[scene.rows] for name in self.by]
@@ -152,9 +161,9 @@ class Universe:
         self._skipping: set[str] = set()
         for i in range(self.m):
             scene = self._scene(i)
-            for name, column in scene.table.items():
+            for name, gap in scene.gaps.items():
                 rows = slice(None) if name in self._conditions else scene.rows
-                empty, skipped = np.isnan(column.values)[rows], column.skipped[rows]
+                empty, skipped = gap[rows], scene.table[name].skipped[rows]
                 if count := np.count_nonzero(empty & ~skipped):
                     holes[name] = max(holes.get(name, 0), int(count))
                 if (empty & skipped).any():
@@ -178,8 +187,12 @@ class Universe:
         return keys_at(by, np.arange(len(found))), note
 
 
-def _same(first: Column, second: Column) -> bool:
-    return first.levels == second.levels and np.array_equal(first.values, second.values)
+def _same_rows(first: Table, second: Table, names: Sequence[str]) -> bool:
+    """Two frames are as long as each other, and agree in these columns."""
+    pairs = [(first[name], second[name]) for name in names if first[name] is not second[name]]
+    return len({len(column.values) for column in (*first.values(), *second.values())}) == 1 and all(
+        a.levels == b.levels and np.array_equal(a.values, b.values) for a, b in pairs
+    )
 
 
 def _relevelled(column: Column, like: Column) -> Column:

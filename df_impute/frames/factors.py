@@ -12,6 +12,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, SchemaError, few
+from df_impute.estimation.labels import pick
 from df_impute.table import Column, Kind, Label, Table
 
 _TYPES = ("int", "float", "bool", "str")
@@ -49,18 +50,19 @@ class Factor:
         self.text = text
         self.state: dict[str, Any] = {}
         self.names = [text]
-        self._code = None
+        self.lookup = lookup
+        self._code = ""
         if not lookup:
             columns = _ColumnFinder()
             self._code, self.names = columns.rewrite(text), columns.names
 
     def evaluate(self, table: Table, rows: Ints) -> Amounts | Categories:
-        if self._code is None:
+        if self.lookup:
             column = table[self.text]
             if _is_factor(column):
-                codes = column.values[rows].astype(np.intp)
+                codes = pick(column.values, rows).astype(np.intp)
                 return Categories(codes, column.levels, column.kind is Kind.ORDINAL)
-            return Amounts(column.values[rows, None])
+            return Amounts(pick(column.values, rows)[:, None])
         scope = {f"_{i}": _series(table[name], rows) for i, name in enumerate(self.names)}
         try:
             with np.errstate(all="ignore"):

@@ -1,7 +1,7 @@
 """Model matrices with the same columns in every completed frame.
 
-formulaic parses the formula, decides which dummies are redundant and codes the contrasts, once.
-Filling each frame's matrix is then a matter of array look-ups.
+formulaic parses the formula, decides which dummies of an interaction are redundant and codes
+special contrasts, once. Filling each frame's matrix is then a matter of array look-ups.
 """
 
 import math
@@ -26,7 +26,7 @@ from df_impute.frames.factors import Amounts, Categories, Factor
 from df_impute.table import Label, Table
 
 MAX_COLUMNS = 3000
-MAX_CELLS = 10**9
+MAX_CELLS = 300_000_000
 
 Samples: TypeAlias = Callable[[], Iterable[tuple[Table, Ints]]]  # each frame and its rows
 
@@ -45,6 +45,8 @@ class Formula:
             parsed: Any = formulaic.Formula(text)
         except (FormulaicError, SyntaxError) as error:
             reason = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+            if "`.` operator" in reason:
+                reason = "name each predictor, since '.' would take in weights and ids too."
             raise SchemaError(f"Cannot read the formula {text!r}: {reason}") from None
         sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
         if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or [
@@ -63,19 +65,32 @@ class Formula:
             for part in term.factors
             if part.eval_method is not ParsedFactor.EvalMethod.LITERAL
         }
-        self.pieces = [self.outcome, *self.factors.values(), *filter(None, [self.offset])]
-        self.names = list(dict.fromkeys(name for piece in self.pieces for name in piece.names))
+        if any(part.startswith("offset(") for part in self.factors):
+            raise SchemaError('Give the offset as a keyword, as in offset="np.log(exposure)".')
+        pieces = [self.outcome, *self.factors.values(), *filter(None, [self.offset])]
+        self.names = list(dict.fromkeys(name for piece in pieces for name in piece.names))
         if not self.outcome.names:
             raise SchemaError(f"The outcome of {text!r} mentions no column.")
 
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """A factor's columns within a term. `coding` is (levels, columns), or None for numbers."""
+    """A factor's columns within a term. `coding` is (columns, levels), and empty for numbers."""
 
     factor: str
     names: list[str]
-    coding: Floats | None
+    levels: Sequence[Label]
+    coding: Floats
+
+    def lines(self, value: Amounts | Categories, out: Floats) -> Floats:
+        """Fill the (columns, rows) array `out`."""
+        if isinstance(value, Amounts):
+            out[:] = value.values.T
+            return out
+        coding = self.coding[:, _positions(value.levels, self.levels)]
+        for line, codes in zip(out, coding, strict=True):
+            codes.take(value.codes, out=line, mode="wrap")  # the other modes copy or check
+        return out
 
 
 class ModelMatrix:
@@ -102,34 +117,26 @@ class ModelMatrix:
         self._blocks: list[tuple[float, list[_Part]]] = []
         self.columns: list[str] = []
         self.groups: dict[str, list[str]] = {}
-        for structure in self._structure():
-            for scoped in structure.scoped_terms:
-                parts = [self._part(each.factor.expr, each.reduced) for each in scoped.factors]
-                if parts or not formula.absorbed_constant:
-                    self._add(str(structure.term), scoped.scale, parts)
+        for term, scale, factors in self._structure():
+            if factors or not formula.absorbed_constant:
+                self._add(term, scale, [self._part(*each) for each in factors])
 
     def build(self, table: Table, rows: Ints) -> Floats:
         """(rows, columns), in column-major order."""
-        values = {}
-        for text, factor in self.formula.factors.items():
-            value, kind = factor.evaluate(table, rows), self._kinds[text]
-            if isinstance(value, Categories) and isinstance(kind, Categories):
-                value = replace(value, codes=recoded(value, kind.levels))
-            values[text] = value
+        values = {text: f.evaluate(table, rows) for text, f in self.formula.factors.items()}
         matrix = np.empty((len(self.columns), len(rows)))
         first = 0
         for scale, parts in self._blocks:
-            block = np.full((1, len(rows)), float(scale))
-            for part in parts:
-                value = values[part.factor]
-                if isinstance(value, Amounts):
-                    lines = value.values.T
-                else:
-                    assert part.coding is not None
-                    lines = part.coding.T.take(value.codes, axis=1)
-                block = (lines[:, None] * block).reshape(len(lines) * len(block), len(rows))
-            matrix[first : first + len(block)] = block
+            block = matrix[first : first + math.prod(len(part.names) for part in parts)]
             first += len(block)
+            if len(parts) == 1 and scale == 1:  # the usual case is written straight into place
+                parts[0].lines(values[parts[0].factor], block)
+                continue
+            lines = np.full((1, 1), float(scale))
+            for part in parts:
+                own = part.lines(values[part.factor], np.empty((len(part.names), len(rows))))
+                lines = (own[:, None] * lines).reshape(len(own) * len(lines), len(rows))
+            block[:] = lines
         return matrix.T
 
     def _check_size(self, rows: int) -> None:
@@ -146,8 +153,12 @@ class ModelMatrix:
                 "cells. Merge levels, or declare panel= and use effects='fixed'."
             )
 
-    def _structure(self) -> Any:
-        """Which factors lose their first level in which term, read off a tiny stand-in frame."""
+    def _structure(self) -> list[tuple[str, float, list[tuple[str, bool]]]]:
+        """Each block's term, its multiplier, and its factors with whether they lose a level."""
+        terms = self.formula.terms
+        if "1" in terms and all(len(term.factors) == 1 for term in terms):  # main effects only
+            return [("1", 1, []), *((text, 1, [(text, True)]) for text in self._kinds)]
+        # Interactions are subtle, so formulaic works them out, on a tiny stand-in frame.
         stand_in = {
             text: pd.Categorical([0, 1]) if isinstance(kind, Categories) else np.zeros(2)
             for text, kind in self._kinds.items()
@@ -157,17 +168,24 @@ class ModelMatrix:
                 ParsedFactor(f.expr, eval_method="lookup") if f.expr in stand_in else f
                 for f in term.factors
             )
-            for term in self.formula.terms
+            for term in terms
         ]
         spec = formulaic.ModelSpec(formulaic.SimpleFormula(terms), output="numpy")
         matrix: Any = spec.get_model_matrix(pd.DataFrame(stand_in, index=[0, 1]))
-        return matrix.model_spec.structure
+        return [
+            (str(each.term), block.scale, [(f.factor.expr, f.reduced) for f in block.factors])
+            for each in matrix.model_spec.structure
+            for block in each.scoped_terms
+        ]
 
     def _part(self, text: str, reduced: bool) -> _Part:
         kind = self._kinds[text]
         if isinstance(kind, Amounts):
-            return _Part(text, [text + suffix for suffix in kind.suffixes], None)
+            return _Part(text, [text + suffix for suffix in kind.suffixes], (), np.zeros(0))
         levels = list(kind.levels)
+        if kind.contrasts is None:
+            names = [f"{text}[{'T.' * reduced}{level}]" for level in levels[int(reduced) :]]
+            return _Part(text, names, levels, np.eye(len(levels))[int(reduced) :])
         try:
             coded = encode_contrasts(
                 pd.Series(levels, dtype=object),
@@ -181,7 +199,7 @@ class ModelMatrix:
             raise SchemaError(f"Cannot code {text!r}: {error}") from None
         about = coded.__formulaic_metadata__
         names = [about.format.format(name=text, field=field) for field in about.column_names or ()]
-        return _Part(text, names, np.asarray(coded.__wrapped__, float).reshape(len(levels), -1))
+        return _Part(text, names, levels, np.asarray(coded.__wrapped__, float).T)
 
     def _add(self, term: str, scale: float, parts: list[_Part]) -> None:
         combinations = product(*(part.names for part in reversed(parts)))
@@ -220,6 +238,8 @@ def levels_of(factor: Factor, samples: Samples) -> tuple[Label, ...]:
         value = as_categories(factor.evaluate(table, rows))
         orders.append(value.levels)
         used.update(value.levels[code] for code in np.flatnonzero(np.bincount(value.codes)))
+        if factor.lookup and table[factor.text].levels and len(used) == len(value.levels):
+            break  # the frames share their list of levels, and all of it has been seen
     return tuple(level for level in merge_levels(orders) if level in used)
 
 
@@ -231,8 +251,13 @@ def as_categories(value: Amounts | Categories) -> Categories:
 
 
 def recoded(value: Categories, levels: Sequence[Label]) -> Ints:
+    return _positions(value.levels, levels)[value.codes]
+
+
+def _positions(labels: Sequence[Label], levels: Sequence[Label]) -> Ints:
+    """Where each label stands among the levels. One that does not occur in any row gets -1."""
     position = {level: i for i, level in enumerate(levels)}
-    return np.array([position.get(level, -1) for level in value.levels], np.intp)[value.codes]
+    return np.array([position.get(label, -1) for label in labels], np.intp)
 
 
 def _factor(parsed: ParsedFactor) -> Factor:

@@ -66,6 +66,8 @@ class Family(ABC):
 
 def gram(x: Floats, weights: Floats) -> Floats:
     """x' diag(weights) x, for weights that are not negative."""
+    if len(weights) and weights[0] == weights[-1] and (weights == weights[0]).all():
+        return np.asarray(weights[0] * (x.T @ x))
     rooted = x * np.sqrt(weights)[:, None]
     return rooted.T @ rooted
 
