@@ -7,7 +7,8 @@ long <- read.csv(arguments[1], stringsAsFactors = TRUE)
 long$grade <- factor(long$grade, ordered = TRUE)
 frames <- split(long, long$imputation)
 exact <- glm.control(epsilon = 1e-15, maxit = 200)
-tight <- list(reltol = 1e-16, maxit = 5000, ndeps = rep(1e-5, 2 + nlevels(long$grade) - 1))
+ones <- rep(1, 1 + nlevels(long$grade))  # one for each parameter of an ordered model
+tight <- list(reltol = 1e-16, maxit = 5000, ndeps = 1e-4 * ones, parscale = ones / sqrt(nrow(frames[[1]])))
 
 replicated <- function(prefix, ...) {
   function(d) svrepdesign(weights = ~w, repweights = d[startsWith(names(d), prefix)], data = d, ...)
