@@ -7,8 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from df_impute.frames.decoding import Writer
-from df_impute.frames.encoding import Reading, check_names, encode
+from df_impute.frames.encoding import check_names, encode
 from df_impute.frames.libraries import Labels, library_of, names_of
+from df_impute.frames.validation import Validated
+from df_impute.imputation.request import Request
 from df_impute.imputation.run import Run
 from df_impute.schema import Declarations
 from df_impute.table import Table
@@ -31,10 +33,12 @@ class Completed(Protocol):
 class Drawn:
     """The frame with its holes, stored once, and the cells that each chain drew."""
 
-    def __init__(self, source: Any, schema: Declarations, reading: Reading, run: Run) -> None:
+    def __init__(
+        self, source: Any, schema: Declarations, validated: Validated, request: Request, run: Run
+    ) -> None:
         self.source, self.schema, self.run = source, schema, run
-        self._reading = reading
-        self._writer = Writer(source, reading.table)
+        self.validated, self.request = validated, request
+        self._writer = Writer(source, validated.reading.table)
 
     @property
     def best_guesses(self) -> bool:
@@ -58,7 +62,7 @@ class Drawn:
         """The columns with drawn cells, and those with codes or blanks to be turned into nulls."""
         names = []
         for name, column in self.run.table.items():
-            stored = self._reading.stored.get(name)
+            stored = self.validated.reading.stored.get(name)
             if stored is not None and name not in self.run.rows:
                 null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
                 empty = np.isnan(column.values)

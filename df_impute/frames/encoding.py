@@ -57,6 +57,7 @@ class Reading:
         library = library_of(frame)
         series = library.columns(frame, [n for n in (*wanted, *helpers) if n in present])
         self.stored = {n: s for n in series if (s := library.read(series[n])) is not None}
+        self.unreadable = [name for name in series if name not in self.stored]
         for name in wanted:
             if name in self.stored:
                 self.table[name] = self._column(name)

@@ -16,6 +16,10 @@ from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Table
 
 _SHOWN_ROWS = 3
+_REMEDY = (
+    'Correct the data or the declaration, or pass invalid="blank" to declare() to blank these '
+    "answers and impute those that were asked."
+)
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,17 @@ def validate(frame: Any, schema: Declarations) -> Validated:
     remaining = list(checks(schema))
     while remaining and (failed := pandera_schemas.failures(remaining, reading, questionnaire)):
         if schema.invalid == "raise":
-            raise DataError(_report(failed, reading))
+            raise DataError(_report(failed, reading, _REMEDY))
         # A blanked answer may excuse later failures, so mend only those that none came before.
         table, touched = dict(questionnaire.table), set[str]()
         for check, rows in failed.items():
             if touched.isdisjoint(schema.with_ancestors(check.columns)):
+                culprits = _culprits(check, table, rows, schema)
+                if culprits and not any(table[name].answered[rows].any() for name in culprits):
+                    raise DataError(_report({check: rows}, reading, "No blanking mends this."))
                 blanked[check.description] = blanked.get(check.description, 0) + int(rows.sum())
-                table |= {
-                    name: _blank(table[name], rows)
-                    for name in _culprits(check, table, rows, schema)
-                }
-                touched.update(check.suspects)
+                table |= {name: _blank(table[name], rows) for name in culprits}
+                touched.update(culprits)
         remaining = [check for check in remaining if check.suspects]
         questionnaire = Questionnaire(schema, table)
     return Validated(reading, questionnaire, blanked)
@@ -89,7 +93,7 @@ def _blank(column: Column, rows: Mask) -> Column:
     )
 
 
-def _report(failed: dict[Check, Mask], reading: Reading) -> str:
+def _report(failed: dict[Check, Mask], reading: Reading, remedy: str) -> str:
     lines = [f"The data breaks {len(failed):,} of the schema's rules (rows count from 0):"]
     for check, failing in failed.items():
         rows = np.flatnonzero(failing)
@@ -97,11 +101,7 @@ def _report(failed: dict[Check, Mask], reading: Reading) -> str:
         for row in rows[:_SHOWN_ROWS]:
             cells = (f"{name}={reading.shown(name, row)!r:.40}" for name in check.columns[:6])
             lines.append(f"    row {row}: {', '.join(cells)}")
-    lines.append(
-        'Correct the data or the declaration, or pass invalid="blank" to declare() to blank '
-        "these answers and impute those that were asked."
-    )
-    return "\n".join(lines)
+    return "\n".join([*lines, remedy])
 
 
 def _check_design(table: Table, schema: Declarations) -> None:

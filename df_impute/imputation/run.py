@@ -20,8 +20,6 @@ class Draws:
         The cells at `Run.rows`. Values are float32 where that loses nothing.
     traces : dict of str to (sweeps, 2) float
         The mean and standard deviation of a column's drawn cells after each sweep.
-    used : dict of str to set of str
-        The predictors that entered a column's model.
     events : Counter of (column, what happened)
         Cells that the last sweep could not draw in the usual way.
     random_state : dict
@@ -31,7 +29,6 @@ class Draws:
     values: dict[str, Floats]
     skipped: dict[str, Mask]
     traces: dict[str, Floats] = field(default_factory=dict)
-    used: dict[str, set[str]] = field(default_factory=dict)
     events: Counter[tuple[str, str]] = field(default_factory=Counter)
     random_state: dict[str, Any] = field(default_factory=dict)
 
@@ -48,6 +45,8 @@ class Run:
         The cells that may differ between imputations.
     methods : dict of str to str
         The method of each column that was drawn, in the order of the visits.
+    predictors : dict of str to list of str
+        The predictors that each of them got.
     notes : dict of str to str
         Why a column was left out of the models or left empty, or how else it was special.
     settings : dict
@@ -58,6 +57,7 @@ class Run:
     rows: dict[str, Ints]
     chains: list[Draws]
     methods: dict[str, str]
+    predictors: dict[str, list[str]]
     notes: dict[str, str]
     settings: dict[str, Any]
     sweeps: int

@@ -57,6 +57,9 @@ class Schema(Declarations):
         The schools, firms or other groups in which rows are nested.
     panel : (str, str)
         The person and the wave of long panel data.
+    constant : dict
+        The group or person column within which a column has one value. It is needed only where
+        the data cannot show this, as for a question asked in one wave.
 
     Examples
     --------

@@ -48,6 +48,7 @@ class Declarations:
     replicates: Replicates | None
     group: str | None
     panel: tuple[str, str] | None
+    constant: Mapping[str, str]
 
     def __init__(self, **declared: Any) -> None:
         for keyword in declared.keys() - _READERS.keys():
@@ -67,8 +68,15 @@ class Declarations:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {key: value for key, value in values.items() if value != _READERS[key](None)}
 
-    def extended(self, **declared: Any) -> Self:
+    def extended(self, other: "Declarations | None" = None, /, **declared: Any) -> Self:
         """Add declarations. A new entry for a column replaces the old one, but codes add up."""
+        if isinstance(other, Declarations):
+            return self.extended(**other.declared()).extended(**declared)
+        if other is not None:
+            raise SchemaError(
+                f"Expected a dfi.Schema, and got {type(other).__name__}. Pass declarations by "
+                "keyword, as in declare(filters={...})."
+            )
         merged = self.declared()
         for keyword, new in type(self)(**declared).declared().items():
             old = merged.get(keyword)
@@ -173,6 +181,12 @@ class Declarations:
         for name, codes in self.missing_codes.items():
             for code in set(codes) & set(self.skip_codes.get(name, ())):
                 raise SchemaError(f"{code!r} is both a missing code and a skip code of {name!r}.")
+        for name, unit in self.constant.items():
+            if unit not in (self.group, self.panel and self.panel[0]):
+                raise SchemaError(
+                    f"{name!r} is constant within {unit!r}, which must be the group= or the "
+                    "person of panel=."
+                )
         if self.replicates and not self.weights:
             raise SchemaError("replicates= needs the main weight too: add weights=.")
 
@@ -288,4 +302,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "replicates": _instance(Replicates),
     "group": coercion.optional_name,
     "panel": _panel,
+    "constant": _each_column(coercion.name),
 }

@@ -13,7 +13,7 @@ from df_impute.schema.binding import Binder
 from df_impute.schema.declarations import Declarations
 from df_impute.schema.evaluation import NO, UNKNOWN, YES, Cells, certain, number, truth
 from df_impute.schema.expressions import Node, parse
-from df_impute.schema.rules import Rule
+from df_impute.schema.rules import Rule, edit_rules
 from df_impute.table import Table
 
 Rows = Ints | slice
@@ -48,6 +48,11 @@ class Questionnaire:
             if name in table
         }
         self._still_skipped: dict[str, Mask] = {}
+        self._followers: dict[str, list[str]] = {}
+
+    @cached_property
+    def rules(self) -> list[Node]:
+        return [self.bound(rule) for rule in edit_rules(self.schema)]
 
     def bound(self, rule: Rule) -> Node:
         node: Node = _explained(
@@ -118,6 +123,30 @@ class Questionnaire:
                 found.append(name)
         return found
 
+    def followers(self, name: str) -> list[str]:
+        """The descendants of one column, remembered."""
+        if name not in self._followers:
+            self._followers[name] = self.descendants([name])
+        return self._followers[name]
+
+    def prerequisites(self, name: str) -> list[str]:
+        """The filtered columns, this one included, that were asked wherever this one was."""
+        found = [name] if name in self.filters else []
+        for other in found:
+            needed = _must_have_values(self.filters[other])
+            found += sorted(n for n in needed if n in self.filters and n not in found)
+        return found
+
+    def tied_to(self, names: Iterable[str]) -> list[str]:
+        """These columns, and all that share a rule with one of them."""
+        found = dict.fromkeys(names)
+        others = [n for rule in self.rules if found.keys() & set(rule.names) for n in rule.names]
+        return list(found | dict.fromkeys(others))
+
+    def witnesses(self, name: str) -> Mask:
+        """The rows whose answer shows that a column was asked."""
+        return self.table[name].answered & (self.known[name].asked != NO)
+
     def _unanswered(self, name: str, rows: Rows) -> Ints:
         return certain(~self.table[name].observed[rows])
 
@@ -129,6 +158,16 @@ class Questionnaire:
             (self.binder.test(parse(reason)), self.binder.literal(value, target))
             for reason, value in given.items()
         ]
+
+
+def _must_have_values(condition: Node) -> set[str]:
+    """The columns that cannot be skipped where a condition holds."""
+    if condition.op == "column":
+        return {condition.value}
+    if condition.op in ("not", "skipped", "total", "if") or not condition.args:
+        return set()
+    parts = [_must_have_values(arg) for arg in condition.args]
+    return set.intersection(*parts) if condition.op == "or" else set.union(*parts)
 
 
 def _explained(place: str, bind: Callable[..., Any], *args: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Imputation methods. Each takes a `Task` and returns a function that draws."""

@@ -1,0 +1,124 @@
+"""The default method: match donors along a flexible linear index, within the leaves of a tree.
+
+Each fit draws Bayesian bootstrap weights, so that the whole model varies between imputations.
+The index carries the slopes, which a tree's steps would flatten. The tree is grown on what the
+index leaves, and so stays small unless the index misses something.
+"""
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints
+from df_impute.imputation.methods.donors import Pick, from_neighbours
+from df_impute.imputation.methods.index import Index, IndexModel, thinned
+from df_impute.imputation.methods.pmm import standardised
+from df_impute.imputation.methods.rounding import Rounding
+from df_impute.imputation.task import Draw, Task
+from df_impute.trees.growing import grow
+
+MIN_LEAF = 10
+NEEDED_VARIANCES = 24.0
+_MAX_SCORES = 6
+_INDEXED_SCORES = 3
+
+
+def auto(task: Task) -> Draw:
+    task = thinned(task)
+    if task.has_classes:
+        return _classes(task)
+    positive = task.y > 0
+    if not task.target.spikes_at_zero or not 5 <= positive.sum() < len(positive):
+        return _amounts(task)
+    model = _bootstrap(task)
+    scores = standardised(positive.astype(np.float64))[0]
+    pick = match(task, model.weights, model.fit(scores), scores)
+    amount = _amounts(task.among(positive))
+    return lambda which: np.where(positive[pick(which)], amount(which), 0.0)
+
+
+def _bootstrap(task: Task) -> IndexModel:
+    return IndexModel(task, task.rng.standard_exponential(len(task.y)))
+
+
+def _classes(task: Task) -> Draw:
+    model = _bootstrap(task)
+    scores = model.class_scores(_MAX_SCORES)
+    pick = match(task, model.weights, model.fit(scores[:_INDEXED_SCORES]), scores)
+    return lambda which: task.y[pick(which)]
+
+
+def _amounts(task: Task) -> Draw:
+    model = _bootstrap(task)
+    logs = task.target.skewed and task.y.min() > 0 and model.prefers_logs()
+    scores, centre, scale = standardised(np.log(task.y) if logs else task.y)
+    return shifted_donors(task, model.weights, model.fit(scores), scores, centre, scale, logs)
+
+
+def shifted_donors(
+    task: Task,
+    weights: Floats,
+    index: Index,
+    scores: Floats,
+    centre: float,
+    scale: float,
+    logs: bool,
+) -> Draw:
+    """A neighbour's residual on the recipient's own index, rounded to an observed value."""
+    pick = match(task, weights, index, scores, spread=True)
+    residuals = scores[0] - index.donors[0]
+    # A fit flatters its own rows, the more so the more terms it has and the heavier the row.
+    flattery = index.n_terms / max(len(weights) - index.n_terms, 1)
+    residuals *= np.sqrt(1 + min(flattery, 1) * weights)
+    rounding, typical = Rounding(task, index), 0.5 * residuals.std()
+
+    def draw(which: Ints) -> Floats:
+        donors, own = pick(which), index.recipients[0, which]
+        values = centre + scale * (own + residuals[donors])
+        values = rounding(np.exp(np.minimum(values, 700)) if logs else values)
+        if len(task.target.heaps):  # a small shift would smear a heap over its neighbours
+            close = np.abs(own - index.donors[0, donors]) < typical
+            values = np.where(
+                close & np.isin(task.y[donors], task.target.heaps), task.y[donors], values
+            )
+        return values
+
+    return draw
+
+
+def match(task: Task, weights: Floats, index: Index, scores: Floats, spread: bool = False) -> Pick:
+    """Pick neighbours along the index, within the leaves of a tree on the residuals."""
+    residuals = scores.copy()
+    residuals[: len(index.donors)] -= index.donors
+    if spread:  # the tree also looks for changes in the residuals' size
+        residuals = np.concatenate((residuals, np.abs(residuals)))
+    tree = grow(
+        task.features,
+        task.predictors.plain,
+        task.donors,
+        task.recipients,
+        residuals,
+        weights,
+        min_leaf=MIN_LEAF,
+        min_variances=NEEDED_VARIANCES + 6 * (len(residuals) - 1) + 16 * spread,
+        min_gain=1e-6 * weights.sum() / (np.vdot(residuals * weights, residuals) + 1e-300),
+    )
+    reach = max(np.sqrt(len(weights)) / 2, 4.0) / len(index.donors)
+    keys = _keys(np.hstack((index.donors, index.recipients)), len(weights) / (2 * reach))
+    return from_neighbours(
+        tree, keys[: len(weights)], keys[len(weights) :], weights, reach, task.rng
+    )
+
+
+def _keys(indices: Floats, n_cells: float) -> Floats:
+    """Places along a path that winds through the space of the indices, strip by strip."""
+    if len(indices) == 1:
+        return indices[0]  # type: ignore[no-any-return]
+    spreads = indices.std(axis=1) + 1e-9
+    side = (spreads.prod() / n_cells) ** (1 / len(spreads))
+    z = (indices - indices.mean(axis=1, keepdims=True)) / spreads[:, None]
+    places = 0.5 + 0.499 * z / np.sqrt(1.5 + z * z)  # roughly uniform between 0 and 1
+    keys: Floats = places[0]
+    for place, spread in zip(places[1:], spreads[1:], strict=True):
+        n_strips = max(round(min(spread / side, np.sqrt(n_cells))), 1)
+        strip = (place * n_strips).astype(np.intp)
+        keys = (strip + np.where(strip & 1, 1 - keys, keys)) / n_strips
+    return keys

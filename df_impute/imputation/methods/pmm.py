@@ -1,0 +1,66 @@
+"""Predictive mean matching."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from df_impute.arrays import Floats
+from df_impute.imputation.methods.donors import from_nearest
+from df_impute.imputation.methods.index import Index, IndexModel, thinned
+from df_impute.imputation.task import Draw, Task
+
+
+@dataclass(frozen=True)
+class Pmm:
+    """Copy the value of a donor with nearly the same linear prediction.
+
+    Parameters
+    ----------
+    donors : int
+        How many of the nearest donors to choose among.
+    bootstrap : bool
+        Fit under Bayesian bootstrap weights, and predict donors and recipients alike. The default
+        draws the recipients' coefficients from their posterior, as R's mice does.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> len(dfi.datasets.household_survey(300).impute(m=2, method=dfi.methods.Pmm(donors=10)))
+    2
+    """
+
+    donors: int = 5
+    bootstrap: bool = False
+
+    def __post_init__(self) -> None:
+        if self.donors < 1:
+            raise ValueError("Pmm needs at least one donor.")
+
+    def __call__(self, task: Task) -> Draw:
+        task = thinned(task)
+        n = len(task.y)
+        model = IndexModel(task, task.rng.standard_exponential(n) if self.bootstrap else np.ones(n))
+        scores = model.class_scores(1) if task.has_classes else standardised(task.y)[0]
+        index = model.fit(scores, bend=False) if self.bootstrap else posterior(model, scores)[0]
+        pick = from_nearest(index.donors[0], index.recipients[0], self.donors, task.rng)
+        return lambda which: task.y[pick(which)]
+
+
+def standardised(y: Floats) -> tuple[Floats, float, float]:
+    """(1, n) standardised values, with their centre and scale."""
+    centre, scale = float(y.mean()), float(y.std()) or 1.0
+    return (y[None] - centre) / scale, centre, scale
+
+
+def posterior(model: IndexModel, y: Floats) -> tuple[Index, float]:
+    """An index whose recipients get drawn coefficients, and the drawn residual deviation."""
+    ridge, rng = model.full, model.task.rng
+    estimate, effects = model.with_effects(y, ridge.solve(y))
+    index = model.index(estimate, estimate, effects)
+    residuals = y[0] - index.donors[0]
+    df = max(len(residuals) - len(ridge.terms), 1)
+    sigma = np.sqrt(residuals @ residuals / rng.chisquare(df))
+    root = np.linalg.cholesky(ridge.penalised())
+    noise = sigma * np.linalg.solve(root.T, rng.standard_normal(len(root)))
+    moved = index.recipients + ridge.predict(noise[None], model.task.recipients)
+    return index._replace(recipients=moved), float(sigma)

@@ -1,0 +1,163 @@
+"""Draws that are compatible with an analysis model (Bartlett, Seaman, White and Carpenter, 2015).
+
+A covariate's candidates come from a model without the outcome, and are resampled by the outcome's
+likelihood. The outcome itself gets the model's prediction as one more predictor.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from df_impute.arrays import Floats
+from df_impute.errors import DataError, SchemaError
+from df_impute.imputation.layout import Layout
+from df_impute.imputation.request import Analysis
+from df_impute.imputation.state import State, View
+from df_impute.imputation.task import MAX_TERMS
+from df_impute.linear.design import matrix
+from df_impute.linear.fitting import Fit, fit
+from df_impute.linear.terms import screen
+from df_impute.schema.evaluation import Cells, number
+from df_impute.schema.expressions import Node, call, constant
+from df_impute.schema.questionnaire import Questionnaire
+
+FAMILIES = ("gaussian", "logit", "probit", "poisson", "negative_binomial")
+_MAX_COLUMNS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    model: Fit
+    centres: Floats
+    scales: Floats
+
+    def scaled(self, x: Floats) -> Floats:
+        return ((x - self.centres[:, None]) / self.scales[:, None]).T
+
+
+class Outcome:
+    """The analysis model, with linear effects of the other columns so that they count too."""
+
+    def __init__(self, analysis: Analysis, questionnaire: Questionnaire, layout: Layout) -> None:
+        self.binder, schema = questionnaire.binder, questionnaire.schema
+        if len(analysis.outcome.names) != 1:
+            raise SchemaError("The outcome of analysis= must be one column, or a function of one.")
+        self.name = analysis.outcome.names[0]
+        self.response, binary = self._response(analysis.outcome)
+        self.family = analysis.family or ("logit" if binary else "gaussian")
+        self.columns = list(dict.fromkeys(c for term in analysis.terms for c in self._expand(term)))
+        named = [name for column in self.columns for name in column.names]
+        self.covariates = set(named).union(*(_inputs(name, questionnaire) for name in named))
+        self.hidden = {self.name, *_inputs(self.name, questionnaire)}
+        self.covariates -= self.hidden
+        self.y = number(self.response, questionnaire.known).values
+        self.y = np.where(layout.table[self.name].observed, self.y, np.nan)
+        self.rows = np.flatnonzero(
+            ~np.isnan(self.y) & (True if layout.teaches is None else layout.teaches)
+        )
+        self._check(binary)
+
+        tied = {*self.covariates, *self.hidden}
+        tied.update(
+            n
+            for n in questionnaire.descendants(tied)
+            if n in schema.derived or self.name in schema.with_ancestors([n])
+        )
+        design = layout.predictors(layout.mask(set(layout.roles.predicting) - tied)).design
+        room = min(MAX_TERMS, max(len(self.rows) // 10 - len(self.columns), 0))
+        if len(design.terms) - 1 > room:
+            y = self.y[None, self.rows] / (self.y[self.rows].std() or 1)
+            design = screen(
+                design, layout.observed.numbers, self.rows, y, np.ones(len(self.rows)), room
+            )
+        self.others = design.terms
+
+    def predict_into(self, state: State, rng: np.random.Generator) -> None:
+        """Put a fresh linear predictor into the spare feature."""
+        fitted = self._fit(state, rng)
+        x = np.nan_to_num(fitted.scaled(self._x(View(state, np.arange(len(self.y))))))
+        index = x @ fitted.model.coefficients
+        spare = len(state.features.binnings) - 1
+        state.features.update(spare, slice(None), (index - index.mean()) / (index.std() or 1))
+
+    def log_likelihoods(self, view: View, rng: np.random.Generator) -> Floats:
+        """Of the observed outcome in the rows of a view, under freshly drawn parameters."""
+        fitted, y = self._fit(view.state, rng), self.y[view.rows]
+        x = fitted.scaled(self._x(view))
+        with np.errstate(all="ignore"):
+            values = fitted.model.log_likelihoods_of(x, np.nan_to_num(y))
+        return np.where(np.isnan(y), 0.0, np.nan_to_num(values, nan=-1e9, neginf=-1e9))
+
+    def _fit(self, state: State, rng: np.random.Generator) -> _Fitted:
+        x = self._x(View(state, self.rows))
+        complete = ~np.isnan(x).any(axis=0)
+        x, y = x[:, complete], self.y[self.rows[complete]]
+        if len(y) <= len(self.columns) + 1:
+            raise DataError(
+                f"analysis= has {len(self.columns) + 1} coefficients, but only {len(y)} rows have "
+                f"{self.name!r} observed and every covariate asked. State a smaller model."
+            )
+        centres, scales = x.mean(axis=1), x.std(axis=1) + 1e-12
+        centres[0], scales[0] = 0.0, 1.0  # the constant
+        ridge = np.append(0, np.full(len(x) - 1, 0.1))
+        scaled = (x.T - centres) / scales
+        model = fit(self.family, scaled, y, rng.standard_exponential(len(y)), ridge=ridge)
+        return _Fitted(model, centres, scales)
+
+    def _x(self, view: View) -> Floats:
+        others = matrix(self.others, view.state.features.numbers, view.rows)
+        return np.vstack((others, *(_values(column, view) for column in self.columns)))
+
+    def _response(self, node: Node) -> tuple[Node, bool]:
+        column = self.binder.column(self.name)
+        if node.op == "column" and len(column.support) == 2:
+            return call("==", node, constant(column.support[1])), True
+        if node.op == "column" and column.kind.has_levels:
+            raise SchemaError(
+                f"The outcome {self.name!r} of analysis= has {len(column.levels)} levels. It must "
+                "be a number or binary; name one event, as in I(health == 'good') ~ ..."
+            )
+        bound = self.binder.number(node)
+        values = number(bound, {self.name: Cells.of(column)}).values[column.observed]
+        return bound, bool(np.isin(values, (0, 1)).all())
+
+    def _check(self, binary: bool) -> None:
+        y = self.y[self.rows]
+        counts = self.family in ("poisson", "negative_binomial")
+        if (self.family in ("logit", "probit") and not binary) or (counts and (y < 0).any()):
+            raise DataError(f"{self.name!r} does not suit family={self.family!r}. Choose another.")
+
+    def _expand(self, term: tuple[Node, ...]) -> list[Node]:
+        """A term's columns: products of its numbers and of the dummies of its categories."""
+        columns: list[list[Node]] = [[]]
+        for factor in term:
+            node = factor.args[0] if factor.op == "category" else factor
+            found = self.binder.column(node.value) if node.op == "column" else None
+            if found is None or not (found.kind.has_levels or factor.op == "category"):
+                parts = [self.binder.number(node)]
+            else:
+                # Keeping every dummy in a product is safe: the ridge copes with the redundancy.
+                levels = found.support[len(term) == 1 :].tolist()
+                parts = [call("==", node, constant(level)) for level in levels]
+            if len(columns) * len(parts) > _MAX_COLUMNS:
+                raise SchemaError(
+                    f"A term of analysis= makes over {_MAX_COLUMNS} columns. Merge levels."
+                )
+            columns = [[*factors, part] for factors in columns for part in parts]
+        return [reduce(lambda a, b: call("*", a, b), factors) for factors in columns]
+
+
+def _values(column: Node, cells: Mapping[str, Cells]) -> Floats:
+    return number(column, cells).values
+
+
+def _inputs(name: str, questionnaire: Questionnaire) -> set[str]:
+    """What a derived column is computed from, at any depth."""
+    formula = questionnaire.formulas.get(name)
+    return (
+        set()
+        if formula is None
+        else {m for n in formula.names for m in (n, *_inputs(n, questionnaire))}
+    )

@@ -1,0 +1,195 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.binning import Binning, Features, skewness
+from df_impute.linear.design import Design, matrix
+from df_impute.linear.terms import screen
+from df_impute.table import Column
+
+Draw: TypeAlias = Callable[[Ints], Floats]
+"""Takes positions among the recipients, with repeats, and gives an independent draw for each."""
+
+Method: TypeAlias = Callable[["Task"], Draw]
+"""Fits a model, with its parameters drawn anew. The chain redraws whatever a rule forbids."""
+
+MAX_TERMS = 100
+_ROWS_PER_TERM = 5
+_SCREENING_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What holds of a column in every sweep."""
+
+    column: Column
+    binning: Binning
+    feature: int
+    teaches: Mask  # the rows whose observed values may be learned from
+
+    @property
+    def seen(self) -> Floats:
+        return self.column.values[self.teaches]
+
+    @cached_property
+    def _distinct(self) -> tuple[Floats, Ints]:
+        if self.column.kind.has_levels:
+            counts = np.bincount(self.seen.astype(np.intp))
+            return np.flatnonzero(counts).astype(np.float64), counts[counts > 0]
+        return np.unique(self.seen, return_counts=True)
+
+    @property
+    def support(self) -> Floats:
+        return self._distinct[0]
+
+    @property
+    def counts(self) -> Ints:
+        return self._distinct[1]
+
+    @property
+    def has_classes(self) -> bool:
+        ranged = self.column.low is not None
+        return self.column.kind.has_levels or (len(self.support) <= 2 and not ranged)
+
+    @cached_property
+    def heaps(self) -> Floats:
+        """Values far more common than their neighbours: 40 hours, or a top code."""
+        padded = np.pad(self.counts, 1)
+        common = self.counts > max(0.02 * self.counts.sum(), 4)
+        return self.support[common & (self.counts > 3 * np.maximum(padded[:-2], padded[2:]))]
+
+    @cached_property
+    def skewed(self) -> bool:
+        """An amount that may be better modelled on the logs of its positive values."""
+        enough = len(self.support) > 12 and self.support[0] >= 0
+        return bool(enough and skewness((seen := self.seen)[seen > 0]) > 1)
+
+    @cached_property
+    def spikes_at_zero(self) -> bool:
+        enough = len(self.support) > 12 and self.support[0] == 0
+        return bool(enough and self.counts[0] > max(0.05 * self.counts.sum(), 2 * self.counts[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictors:
+    """Which features a model may use.
+
+    Attributes
+    ----------
+    plain : int array
+        Features for trees and, through `design`, for linear models.
+    shrunken : int array
+        Clusters and features with very many levels, which linear models give random effects.
+    """
+
+    plain: Ints
+    shrunken: Ints
+    design: Design
+
+    @cached_property
+    def all(self) -> Ints:
+        return np.concatenate((self.plain, self.shrunken))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One column to model from the current values of the others.
+
+    A method of your own needs only `y`, `x_donors`, `x_recipients`, `has_classes` and `rng`.
+
+    Attributes
+    ----------
+    y : (donors,) float
+        The donors' values: numbers, or positions in ``target.column.levels``.
+    donors, recipients : int arrays
+        Rows of `features`.
+    rng : numpy.random.Generator
+        The only source of randomness that keeps a run reproducible.
+    remarks : dict of str to int
+        Anything unusual that the method did, with the number of cells; the result records it.
+    memory : dict
+        Lasts as long as the chain, for a model that all columns share. It starts with
+        ``"observed"``: the features as they were before any imputation.
+    """
+
+    target: Target
+    y: Floats
+    donors: Ints
+    recipients: Ints
+    features: Features
+    predictors: Predictors
+    rng: np.random.Generator
+    remarks: dict[str, int] = field(default_factory=dict)
+    memory: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_classes(self) -> bool:
+        """The values are labels, or there are only two of them."""
+        return self.target.has_classes
+
+    @cached_property
+    def classes(self) -> tuple[Ints, Floats]:
+        """Each donor's class from 0 up, in an order that ignores labels, and each class's value."""
+        bins = self.target.binning.bins(self.y)
+        present = np.bincount(bins) > 0
+        values = np.empty(len(present))
+        values[bins] = self.y
+        return (np.cumsum(present) - 1)[bins], values[present]
+
+    @cached_property
+    def design(self) -> Design:
+        """The main effects, screened down to what the donors can support."""
+        design = self.predictors.design
+        room = min(MAX_TERMS, max(len(self.donors) // _ROWS_PER_TERM, 1))
+        if len(design.terms) - 1 <= room:
+            return design
+        few = self.sample(_SCREENING_ROWS)
+        outputs = self.indicators(6)[:, few] if self.has_classes else self._tamed()[None, few]
+        weights = self.rng.standard_exponential(outputs.shape[1])
+        return screen(design, self.features.numbers, self.donors[few], outputs, weights, room)
+
+    @cached_property
+    def x_donors(self) -> Floats:
+        """(donors, terms): standardised numbers and dummies, complete, without a constant."""
+        return self._matrix(self.donors)
+
+    @cached_property
+    def x_recipients(self) -> Floats:
+        """(recipients, terms), as `x_donors`."""
+        return self._matrix(self.recipients)
+
+    def indicators(self, at_most: int) -> Floats:
+        """(classes, donors) indicators. Past `at_most`, rare classes share theirs with others."""
+        codes, values = self.classes
+        if len(values) <= 2:
+            return codes[None].astype(np.float64)
+        if len(values) > at_most:
+            ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+            codes = (ranks % at_most)[codes]
+        return (codes == np.arange(min(len(values), at_most))[:, None]).astype(np.float64)
+
+    def sample(self, size: int) -> Ints | slice:
+        """Positions of about `size` random donors, in order."""
+        if len(self.donors) <= 1.2 * size:
+            return slice(None)
+        # One from each stretch of the rows: cheaper than a shuffle, and blind to any period in them.
+        ends = np.arange(size + 1) * len(self.donors) // size
+        return ends[:-1] + (self.rng.random(size) * np.diff(ends)).astype(np.intp)
+
+    def among(self, donors: Ints | Mask | slice) -> Self:
+        """The same task with only some of its donors."""
+        return replace(self, y=self.y[donors], donors=self.donors[donors])
+
+    def _tamed(self) -> Floats:
+        y = np.sqrt(np.abs(self.y)) if self.target.skewed else self.y
+        tamed: Floats = (y - y.mean()) / (y.std() or 1)
+        return tamed
+
+    def _matrix(self, rows: Ints) -> Floats:
+        return matrix(self.design.terms, self.features.numbers, rows)[1:].T.astype(np.float64)

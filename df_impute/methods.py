@@ -1,0 +1,20 @@
+"""The methods that have settings, and the `Task` that a method of your own is given.
+
+Pass one as ``method=``, or a name from `NAMES`, or any scikit-learn estimator. Your own method is
+a function that takes a `Task`, fits a model, and returns a function that draws for recipients.
+
+Examples
+--------
+>>> import df_impute as dfi
+>>> def hot_deck(task):
+...     return lambda which: task.rng.choice(task.y, size=len(which))
+>>> len(dfi.datasets.household_survey(300).impute(m=2, method=hot_deck))
+2
+"""
+
+from df_impute.imputation.methods.cart import Cart
+from df_impute.imputation.methods.pmm import Pmm
+from df_impute.imputation.methods.registry import NAMES
+from df_impute.imputation.task import Task
+
+__all__ = ["NAMES", "Cart", "Pmm", "Task"]

@@ -1,0 +1,1 @@
+"""One tree engine, on histograms of binned predictors."""
