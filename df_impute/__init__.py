@@ -1,5 +1,8 @@
 """Multiple imputation for survey data. Importing it adds `df.mi` to pandas and polars frames."""
 
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
 from df_impute import datasets, methods
 from df_impute.errors import DataError, ImputationWarning, SchemaError
 from df_impute.interface import accessor as _accessor
@@ -25,3 +28,18 @@ __all__ = [
 ]
 
 _accessor.register()
+
+# These load on first use, as some of them import scikit-learn.
+_LAZY = {
+    "Imputer": "df_impute.interface.imputer",
+    "load": "df_impute.interface.keeping",
+    "d_statistic": "df_impute.metrics",
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name in _LAZY:
+        return getattr(_import_module(_LAZY[name]), name)
+    if name in ("estimators", "metrics", "testing"):
+        return _import_module(f"df_impute.{name}")
+    raise AttributeError(f"module 'df_impute' has no attribute {name!r}")

@@ -1,19 +1,21 @@
 """`Survey`: a frame with its validated schema."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
-from df_impute.estimation.design import Sample
 from df_impute.frames.completed import Drawn
-from df_impute.frames.libraries import Frame, library_of
-from df_impute.frames.validation import validate
+from df_impute.frames.libraries import Frame
 from df_impute.frames.waves import with_missed_waves
 from df_impute.imputation.engine import DEFAULT_SWEEPS, run_chains
 from df_impute.imputation.plan import Plan
 from df_impute.interface import imputing
+from df_impute.interface.adjusting import Adjusting
+from df_impute.interface.describing import Describing
+from df_impute.interface.evaluating import Evaluating
 from df_impute.interface.imputed import MultiplyImputed
+from df_impute.interface.responding import Responding
 from df_impute.interface.schema import Schema
 
 Arguments = ParamSpec("Arguments")
@@ -23,7 +25,7 @@ Names = str | int | Sequence[str | int]
 _DESIGN = ("weights", "strata", "psu", "fpc", "replicates")
 
 
-class Survey(Generic[Frame]):
+class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[Frame]):
     """A frame with its validated, frozen schema. ``df.mi.declare(...)`` makes one.
 
     ``dfi.Survey(df, schema)`` does the same in a way that type checkers can follow.
@@ -43,21 +45,6 @@ class Survey(Generic[Frame]):
     Survey: 3 rows and 2 columns; 2 missing cells, 1 skipped
     declared: filters
     """
-
-    def __init__(self, data: Frame, schema: Schema | None = None) -> None:
-        self._schema = schema if isinstance(schema, Schema) else Schema().extended(schema)
-        self._frame = library_of(data).own(data)
-        self._validated = validate(self._frame, self._schema)
-        self._sample = Sample.of(self._schema, self._validated.reading.table)
-
-    @property
-    def data(self) -> Frame:
-        """The frame as it was given."""
-        return cast(Frame, library_of(self._frame).own(self._frame))
-
-    @property
-    def schema(self) -> Schema:
-        return self._schema
 
     @property
     def mi(self) -> Self:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from df_impute.errors import DataError, suggestion
-from df_impute.imputation.methods import parametric
+from df_impute.imputation.methods import forests, ordinal, parametric
 from df_impute.imputation.methods.auto import auto
 from df_impute.imputation.methods.cart import Cart
 from df_impute.imputation.methods.foreign import Checked, FromEstimator
@@ -22,6 +22,8 @@ METHODS: dict[str, Method] = {
     "multinomial": parametric.multinomial,
     "proportional_odds": parametric.proportional_odds,
     "joint_normal": joint_normal,
+    **forests.METHODS,
+    **ordinal.METHODS,
 }
 # "parametric" stands for the one of these that suits each column.
 _PARAMETRIC = {

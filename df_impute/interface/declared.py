@@ -1,0 +1,25 @@
+"""What every verb of `Survey` works on. The verbs are grouped by subject in other files."""
+
+from typing import Generic, cast
+
+from df_impute.estimation.design import Sample
+from df_impute.frames.libraries import Frame, library_of
+from df_impute.frames.validation import validate
+from df_impute.interface.schema import Schema
+
+
+class Declared(Generic[Frame]):
+    def __init__(self, data: Frame, schema: Schema | None = None) -> None:
+        self._schema = schema if isinstance(schema, Schema) else Schema().extended(schema)
+        self._frame = library_of(data).own(data)
+        self._validated = validate(self._frame, self._schema)
+        self._sample = Sample.of(self._schema, self._validated.reading.table)
+
+    @property
+    def data(self) -> Frame:
+        """The frame as it was given."""
+        return cast(Frame, library_of(self._frame).own(self._frame))
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
