@@ -7,8 +7,8 @@ import pytest
 from reference import analysis_cases as cases
 
 FROM_R = json.loads((cases.HERE / "analysis.json").read_text())
-# R finds these maxima with optim or by alternating steps, to about seven digits.
-ITERATIVE = ("probit", "negative_binomial", "ordered_logit", "ordered_probit", "multinomial")
+# R finds these maxima by Fisher scoring, which stops at about seven digits.
+ITERATIVE = ("probit", "negative_binomial")
 
 
 @cache

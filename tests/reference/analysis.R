@@ -8,7 +8,8 @@ long$grade <- factor(long$grade, ordered = TRUE)
 frames <- split(long, long$imputation)
 exact <- glm.control(epsilon = 1e-15, maxit = 200)
 ones <- rep(1, 1 + nlevels(long$grade))  # one for each parameter of an ordered model
-tight <- list(reltol = 1e-16, maxit = 5000, ndeps = 1e-4 * ones, parscale = ones / sqrt(nrow(frames[[1]])))
+tight <- list(reltol = 1e-12, maxit = 5000, ndeps = 1e-5 * ones)
+in_place <- modifyList(tight, list(maxit = 0))
 
 replicated <- function(prefix, ...) {
   function(d) svrepdesign(weights = ~w, repweights = d[startsWith(names(d), prefix)], data = d, ...)
@@ -40,10 +41,33 @@ refitted <- function(s, estimator) result(withReplicates(s, function(w, d) estim
 glm_of <- function(formula, family) {
   function(s) result(do.call(svyglm, list(formula, design = s, family = family, control = exact)))
 }
+# nnet and polr search by BFGS, which stops a little short of the maximum.
+# One Newton step with their own Hessian closes that gap, and they are then evaluated there.
+multinomial_scores <- function(fit, d) {
+  residual <- (nnet::class.ind(d$kind) - fitted(fit))[, -1]
+  do.call(cbind, lapply(asplit(residual, 2), function(r) c(r) * cbind(1, d$x, d$z)))
+}
 multinomial_fit <- function(w, d) {
   d$case_weight <- w
-  nnet::multinom(kind ~ x + z, d, weights = case_weight, trace = FALSE, Hess = TRUE,
-                 reltol = 1e-16, abstol = 0, maxit = 5000)
+  search <- function(...) nnet::multinom(kind ~ x + z, d, weights = case_weight, trace = FALSE, Hess = TRUE, ...)
+  fit <- search(reltol = 1e-16, abstol = 0, maxit = 5000)
+  best <- c(t(coef(fit))) + vcov(fit) %*% colSums(w * multinomial_scores(fit, d))
+  search(Wts = c(rbind(0, cbind(0, matrix(best, 3)))), maxit = 0)
+}
+ordered_fit <- function(w, d, method) {
+  d$case_weight <- w
+  search <- function(...) MASS::polr(grade ~ x + z, d, weights = case_weight, method = method, Hess = TRUE, ...)
+  fit <- search(control = tight)
+  y <- as.integer(d$grade)
+  edge <- function(shift) c(-Inf, fit$zeta, Inf)[y + shift] - fit$lp
+  cdf <- if (method == "probit") pnorm else plogis
+  density <- if (method == "probit") dnorm else dlogis
+  pull <- function(shift) w * density(edge(shift)) / (cdf(edge(1)) - cdf(edge(0)))
+  score <- c(
+    colSums((pull(0) - pull(1)) * cbind(d$x, d$z)),
+    head(rowsum(pull(1), y), -1) - tail(rowsum(pull(0), y), -1)
+  )
+  search(start = c(c(coef(fit), fit$zeta) + vcov(fit) %*% score), control = in_place)
 }
 negative_binomial_fit <- function(w, d) {
   d$case_weight <- w
@@ -51,15 +75,13 @@ negative_binomial_fit <- function(w, d) {
 }
 ordered_of <- function(method) {
   function(s) {
-    if (!is_replicated(s)) {
-      fit <- svyolr(grade ~ x + z, s, method = method, control = tight)
-      return(list(q = coef(fit), u = diag(vcov(fit))))
+    if (is_replicated(s)) {
+      return(refitted(s, function(w, d) with(ordered_fit(w, d, method), c(coefficients, zeta))))
     }
-    refitted(s, function(w, d) {
-      d$case_weight <- w
-      fit <- MASS::polr(grade ~ x + z, d, weights = case_weight, method = method, control = tight)
-      c(coef(fit), fit$zeta)
-    })
+    best <- ordered_fit(weights(s) / mean(weights(s)), s$variables, method)
+    start <- c(coef(best), best$zeta[1], log(diff(best$zeta)))
+    fit <- svyolr(grade ~ x + z, s, start = start, method = method, control = in_place)
+    list(q = coef(fit), u = diag(vcov(fit)))
   }
 }
 
@@ -99,9 +121,7 @@ design_based <- list(
     # survey has no multinomial model: nnet fits it, and survey gives the variance of its scores.
     d <- s$variables
     fit <- multinomial_fit(weights(s) / mean(weights(s)), d)
-    residual <- (nnet::class.ind(d$kind) - fitted(fit))[, -1]
-    scores <- do.call(cbind, lapply(asplit(residual, 2), function(r) c(r) * cbind(1, d$x, d$z)))
-    influence <- scores %*% vcov(fit) / mean(weights(s))
+    influence <- multinomial_scores(fit, d) %*% vcov(fit) / mean(weights(s))
     list(q = c(t(coef(fit))), u = diag(vcov(svytotal(influence, s))))
   }
 )
@@ -165,7 +185,7 @@ without_design <- function() {
   logit_null <- fit(function(d) glm(event ~ x, binomial, d, control = exact))
   glm_table <- function(formula, family) table(fit(function(d) glm(formula, family, d, control = exact)))
   polr_table <- function(method) {
-    table(fit(function(d) MASS::polr(grade ~ x + z, d, method = method, Hess = TRUE, control = tight)))
+    table(fit(function(d) ordered_fit(rep(1, nrow(d)), d, method)))
   }
   ratio <- function(a, b, ...) as_test(mitml::testModels(a, b, ...))
   r_squared <- function(adjusted) c(pool.r.squared(as.mira(full), adjusted))[1:3]
