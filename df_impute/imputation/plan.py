@@ -104,6 +104,16 @@ class Plan:
         )
         return [step.name in moving for step in self.steps]
 
+    @cached_property
+    def sweeps(self) -> int:
+        """A default number of sweeps. The more is missing, the slower a chain forgets its start."""
+        columns = [
+            step.target.column
+            for step, again in zip(self.steps, self.repeats, strict=True)
+            if again
+        ]
+        return 10 if any(c.missing.sum() > 0.35 * (~c.skipped).sum() for c in columns) else 5
+
     def _may_change(self, name: str) -> Mask:
         recorded, resolved = self.questionnaire.table[name], self.table[name]
         if name in self.questionnaire.formulas:

@@ -8,7 +8,7 @@ import numpy as np
 from df_impute.frames.completed import Drawn
 from df_impute.frames.libraries import Frame
 from df_impute.frames.waves import with_missed_waves
-from df_impute.imputation.engine import DEFAULT_SWEEPS, run_chains
+from df_impute.imputation.engine import run_chains
 from df_impute.imputation.plan import Plan
 from df_impute.interface import imputing
 from df_impute.interface.adjusting import Adjusting
@@ -112,7 +112,7 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         analysis: str | None = None,
         family: str | None = None,
         missed_waves: bool = False,
-        iterations: int = DEFAULT_SWEEPS,
+        iterations: int | None = None,
         n_jobs: int | None = None,
     ) -> MultiplyImputed[Frame]:
         """Fill the missing cells m times by chained equations, within the schema's rules.
@@ -139,8 +139,9 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         missed_waves : bool
             In a panel, add and fill a row for each wave that a person missed. The new rows come
             last, and a pandas index is reset.
-        iterations : int
-            Sweeps over the columns. Sweeps that could change nothing are not run.
+        iterations : int, optional
+            Sweeps over the columns: 5, or 10 if one of them misses over 35%. Sweeps that could
+            change nothing are not run.
         n_jobs : int, optional
             Chains to run at once. By default all cores, or what `joblib.parallel_config` says.
 
@@ -151,7 +152,8 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         >>> int(imputed[0].health.isna().sum())
         0
         """
-        m, iterations = imputing.positive("m", m), imputing.positive("iterations", iterations)
+        m = imputing.positive("m", m)
+        iterations = None if iterations is None else imputing.positive("iterations", iterations)
         seed, survey = imputing.fixed_seed(seed), self
         if missed_waves:
             table = self._validated.reading.table
@@ -167,7 +169,7 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
             "analysis": analysis,
             "family": family,
         }
-        run = run_chains(plan, m, seed, iterations, n_jobs, settings)
+        run = run_chains(plan, m, seed, iterations or plan.sweeps, n_jobs, settings)
         drawn = Drawn(survey._frame, self._schema, validated, request, run)
         return MultiplyImputed(drawn, self._schema, survey._sample)
 
