@@ -58,6 +58,11 @@ class Target:
         return self.column.kind.has_levels or (len(self.support) <= 2 and not ranged)
 
     @cached_property
+    def gap(self) -> float:
+        """The usual distance between neighbouring values."""
+        return float(np.median(np.diff(self.support))) if len(self.support) > 1 else 0.0
+
+    @cached_property
     def heaps(self) -> Floats:
         """Values far more common than their neighbours: 40 hours, or a top code."""
         padded = np.pad(self.counts, 1)

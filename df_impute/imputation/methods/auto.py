@@ -8,7 +8,7 @@ index leaves, and so stays small unless the index misses something.
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.imputation.methods.donors import Pick, from_neighbours
+from df_impute.imputation.methods.donors import Neighbours, Pick
 from df_impute.imputation.methods.index import Index, IndexModel, thinned
 from df_impute.imputation.methods.pmm import standardised
 from df_impute.imputation.methods.rounding import Rounding
@@ -19,6 +19,7 @@ MIN_LEAF = 10
 NEEDED_VARIANCES = 24.0
 _MAX_SCORES = 6
 _INDEXED_SCORES = 3
+_CANDIDATES = 4
 
 
 def auto(task: Task) -> Draw:
@@ -30,7 +31,7 @@ def auto(task: Task) -> Draw:
         return _amounts(task)
     model = _bootstrap(task)
     scores = standardised(positive.astype(np.float64))[0]
-    pick = match(task, model.weights, model.fit(scores), scores)
+    pick = _class_picker(task, model, scores)
     amount = _amounts(task.among(positive))
     return lambda which: np.where(positive[pick(which)], amount(which), 0.0)
 
@@ -42,49 +43,81 @@ def _bootstrap(task: Task) -> IndexModel:
 def _classes(task: Task) -> Draw:
     model = _bootstrap(task)
     scores = model.class_scores(_MAX_SCORES)
-    pick = match(task, model.weights, model.fit(scores[:_INDEXED_SCORES]), scores)
+    pick = _class_picker(task, model, scores)
     return lambda which: task.y[pick(which)]
 
 
-def _amounts(task: Task) -> Draw:
-    model = _bootstrap(task)
-    logs = task.target.skewed and task.y.min() > 0 and model.prefers_logs()
-    scores, centre, scale = standardised(np.log(task.y) if logs else task.y)
-    return shifted_donors(task, model.weights, model.fit(scores), scores, centre, scale, logs)
+def _class_picker(task: Task, model: IndexModel, scores: Floats) -> Pick:
+    index = model.fit(scores[:_INDEXED_SCORES])
+    neighbours = match(task, model.weights, index, scores)
+    return _tilted(neighbours, index, scores[:_INDEXED_SCORES] - index.donors, task.rng)
 
 
-def shifted_donors(
-    task: Task,
-    weights: Floats,
+def _tilted(
+    neighbours: Neighbours,
     index: Index,
-    scores: Floats,
-    centre: float,
-    scale: float,
-    logs: bool,
-) -> Draw:
+    residuals: Floats,
+    rng: np.random.Generator,
+    step: float = 0.0,
+) -> Pick:
+    """Among a few neighbours, favour those whose value is likelier at the recipient's own index.
+
+    This stands in for a shift, which a class cannot take. Without it, recipients at the edge of
+    the donors would be drawn toward the middle. Whole multiples of `step` are left to a real shift.
+    """
+    variances = np.einsum("sd,sd->s", residuals, residuals) / residuals.shape[1]
+    slopes = residuals / (variances[:, None] + (0 if step else 0.02))
+
+    def pick(which: Ints) -> Ints:
+        donors = neighbours.several(which, _CANDIDATES)
+        odds = -np.log(rng.standard_exponential(donors.shape))
+        for slope, at_donor, own in zip(slopes, index.donors, index.recipients, strict=True):
+            distances = own[which, None] - at_donor[donors]
+            odds += slope[donors] * (
+                distances - step * np.round(distances / step) if step else distances
+            )
+        return donors[np.arange(len(which)), odds.argmax(axis=1)]
+
+    return pick
+
+
+def _amounts(task: Task) -> Draw:
     """A neighbour's residual on the recipient's own index, rounded to an observed value."""
-    pick = match(task, weights, index, scores, spread=True)
+    model, target = _bootstrap(task), task.target
+    logs = target.skewed and task.y.min() > 0 and model.prefers_logs()
+    scores, centre, scale = standardised(np.log(task.y) if logs else task.y)
+    index = model.fit(scores)
+    neighbours = match(task, model.weights, index, scores, spread=True)
     residuals = scores[0] - index.donors[0]
     # A fit flatters its own rows, the more so the more terms it has and the heavier the row.
-    flattery = index.n_terms / max(len(weights) - index.n_terms, 1)
-    residuals *= np.sqrt(1 + min(flattery, 1) * weights)
-    rounding, typical = Rounding(task, index), 0.5 * residuals.std()
+    flattery = index.n_terms / max(len(residuals) - index.n_terms, 1)
+    residuals *= np.sqrt(1 + min(flattery, 1) * model.weights)
+    rounding, deviation = Rounding(task, index), np.sqrt(residuals @ residuals / len(residuals))
+    # On a coarse scale, rounding a shift at random would add variance. So shift by whole steps,
+    # and tilt for the rest, less the share that so few candidates cannot make up.
+    step = target.gap / scale
+    coarse = not logs and 0.4 * deviation < step < 4 * deviation
+    pick = _tilted(neighbours, index, residuals[None], task.rng, step) if coarse else neighbours
 
     def draw(which: Ints) -> Floats:
         donors, own = pick(which), index.recipients[0, which]
-        values = centre + scale * (own + residuals[donors])
+        if coarse:
+            whole = np.round(steps := (own - index.donors[0, donors]) / step)
+            values = task.y[donors] + target.gap * (whole + (steps - whole) / _CANDIDATES)
+        else:
+            values = centre + scale * (own + residuals[donors])
         values = rounding(np.exp(np.minimum(values, 700)) if logs else values)
-        if len(task.target.heaps):  # a small shift would smear a heap over its neighbours
-            close = np.abs(own - index.donors[0, donors]) < typical
-            values = np.where(
-                close & np.isin(task.y[donors], task.target.heaps), task.y[donors], values
-            )
+        if len(target.heaps):  # a small shift would smear a heap over its neighbours
+            close = np.abs(own - index.donors[0, donors]) < deviation / 2
+            values = np.where(close & np.isin(task.y[donors], target.heaps), task.y[donors], values)
         return values
 
     return draw
 
 
-def match(task: Task, weights: Floats, index: Index, scores: Floats, spread: bool = False) -> Pick:
+def match(
+    task: Task, weights: Floats, index: Index, scores: Floats, spread: bool = False
+) -> Neighbours:
     """Pick neighbours along the index, within the leaves of a tree on the residuals."""
     residuals = scores.copy()
     residuals[: len(index.donors)] -= index.donors
@@ -103,9 +136,7 @@ def match(task: Task, weights: Floats, index: Index, scores: Floats, spread: boo
     )
     reach = max(np.sqrt(len(weights)) / 2, 4.0) / len(index.donors)
     keys = _keys(np.hstack((index.donors, index.recipients)), len(weights) / (2 * reach))
-    return from_neighbours(
-        tree, keys[: len(weights)], keys[len(weights) :], weights, reach, task.rng
-    )
+    return Neighbours(tree, keys[: len(weights)], keys[len(weights) :], weights, reach, task.rng)
 
 
 def _keys(indices: Floats, n_cells: float) -> Floats:

@@ -31,34 +31,41 @@ def from_leaves(tree: Tree, weights: Floats, rng: np.random.Generator) -> Pick:
     return pick
 
 
-def from_neighbours(
-    tree: Tree,
-    donor_keys: Floats,
-    recipient_keys: Floats,
-    weights: Floats,
-    reach: float,
-    rng: np.random.Generator,
-) -> Pick:
-    """A donor from the recipient's leaf, at most `reach` units of weight away along the keys."""
-    low = min(donor_keys.min(), recipient_keys.min())
-    span = 1.001 * (max(donor_keys.max(), recipient_keys.max()) - low) or 1.0
-    # One sort does it all: the whole part of a key is the leaf, and the rest is the place in it.
-    leaves = np.flatnonzero(tree.left < 0)
-    leaves = leaves[np.argsort(tree.start[leaves])]
-    keys = (donor_keys - low) / span
-    keys[tree.order] += np.repeat(tree.start[leaves], tree.stop[leaves] - tree.start[leaves])
-    order = np.argsort(keys)
-    keys, cumulative = keys[order], _cumulative(weights[order])
-    start, stop = tree.start[tree.leaf], tree.stop[tree.leaf]
-    wanted = (recipient_keys - low) / span + start
+class Neighbours:
+    """Picks a donor from the recipient's leaf, at most `reach` units of weight away along keys."""
 
-    def pick(which: Ints) -> Ints:
-        places = np.empty(len(which), dtype=np.intp)
-        uniforms = rng.random((len(which), 3))
-        _near(keys, cumulative, wanted[which], start[which], stop[which], reach, uniforms, places)
-        return order[places]
+    def __init__(
+        self,
+        tree: Tree,
+        donor_keys: Floats,
+        recipient_keys: Floats,
+        weights: Floats,
+        reach: float,
+        rng: np.random.Generator,
+    ) -> None:
+        low = min(donor_keys.min(), recipient_keys.min())
+        span = 1.001 * (max(donor_keys.max(), recipient_keys.max()) - low) or 1.0
+        # One sort does it all: a key's whole part is the leaf, and the rest is the place in it.
+        keys = (donor_keys - low) / span
+        _add_leaves(keys, tree.order, tree.start, tree.stop, tree.left)
+        self._order = keys.argsort()
+        self._keys, self._cumulative = keys[self._order], _cumulative(weights[self._order])
+        self._start, self._stop = tree.start[tree.leaf], tree.stop[tree.leaf]
+        self._wanted = (recipient_keys - low) / span + self._start
+        self._reach, self._rng = reach, rng
 
-    return pick
+    def __call__(self, which: Ints) -> Ints:
+        return self.several(which, 1)[:, 0]
+
+    def several(self, which: Ints, count: int) -> Ints:
+        """(which, count) donors, one from each equal stretch of the neighbourhood."""
+        places = np.empty((len(which), count), dtype=np.intp)
+        uniforms = self._rng.random((len(which), count, 2))
+        _near(
+            self._keys, self._cumulative, self._wanted, self._start, self._stop,
+            which, self._reach, uniforms, places,
+        )  # fmt: skip
+        return self._order[places]
 
 
 def from_nearest(
@@ -84,12 +91,22 @@ def _cumulative(weights: Floats) -> Floats:
 
 
 @kernel
+def _add_leaves(keys: Floats, order: Ints, start: Ints, stop: Ints, left: Ints) -> None:
+    for node in range(len(left)):
+        if left[node] < 0:
+            for i in range(start[node], stop[node]):
+                keys[order[i]] += start[node]
+
+
+@kernel
 def _first_from(values: Floats, start: int, stop: int, limit: float) -> int:
     """The first place from `start` whose value is at least `limit`, or else `stop`."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        start, stop = (middle + 1, stop) if values[middle] < limit else (start, middle)
-    return start
+    length = stop - start
+    while length > 1:  # without a branch to mispredict
+        half = length >> 1
+        start += half * (values[np.uintp(start + half - 1)] < limit)
+        length -= half
+    return start + (length == 1 and values[start] < limit)
 
 
 @kernel
@@ -110,26 +127,35 @@ def _near(
     wanted: Floats,
     starts: Ints,
     stops: Ints,
+    which: Ints,
     reach: float,
     uniforms: Floats,
     places: Ints,
 ) -> None:
-    for i in range(len(wanted)):
-        start, stop = starts[i], stops[i]
-        first = end = _first_from(keys, start, stop, wanted[i])
-        if first < stop and keys[first] == wanted[i]:
+    for i in range(len(which)):
+        start, stop, key = starts[which[i]], stops[which[i]], wanted[which[i]]
+        first = end = _first_from(keys, start, stop, key)
+        if first < stop and keys[first] == key:
             first, end = _ties(keys, start, stop, first)
-        point = cumulative[first] + uniforms[i, 0] * (cumulative[end] - cumulative[first])
-        if end - first < reach:  # too few donors are just like this recipient
-            low = max(point - reach, cumulative[start])
-            high = min(point + reach, cumulative[stop])
-            point = low + uniforms[i, 1] * (high - low)
-        place = _first_from(cumulative, start + 1, stop, point) - 1
-        first, end = _ties(keys, start, stop, place)
-        if end - first > 1:  # the order within a tie means nothing
-            point = cumulative[first] + uniforms[i, 2] * (cumulative[end] - cumulative[first])
+        low, high = cumulative[first], cumulative[end]
+        alike = end - first >= reach  # enough donors are just like this recipient
+        if not alike:
+            low = max((low + high) / 2 - reach, cumulative[start])
+            high = min((cumulative[first] + high) / 2 + reach, cumulative[stop])
+            first, end = (
+                max(first - int(4 * reach + 30), start),
+                min(end + int(4 * reach + 30), stop),
+            )
+        for k in range(places.shape[1]):
+            point = low + (k + uniforms[i, k, 0]) / places.shape[1] * (high - low)
             place = _first_from(cumulative, first + 1, end, point) - 1
-        places[i] = place
+            if not alike:  # the order within a tie means nothing
+                tied, untied = _ties(keys, start, stop, place)
+                if untied - tied > 1:
+                    weight = cumulative[untied] - cumulative[tied]
+                    point = cumulative[tied] + uniforms[i, k, 1] * weight
+                    place = _first_from(cumulative, tied + 1, untied, point) - 1
+            places[i, k] = place
 
 
 @kernel

@@ -9,7 +9,7 @@ from df_impute.arrays import Floats, Ints
 from df_impute.imputation.task import Task
 from df_impute.linear.effects import draw_effects
 from df_impute.linear.ridge import Ridge
-from df_impute.linear.terms import add_terms
+from df_impute.linear.terms import WORKSPACE, add_terms
 from df_impute.table import Kind
 
 
@@ -29,15 +29,15 @@ class IndexModel:
     def __init__(self, task: Task, weights: Floats) -> None:
         self.task, self.weights = task, weights
         self.few = task.sample(min(max(4 * len(task.recipients), 2000), 25_000))
-        self.pilot = self._ridge(task.design.terms, self.few)
+        self.pilot = self._ridge(task.design.terms, self.few, WORKSPACE)
 
     def fit(self, outputs: Floats, bend: bool = True) -> Index:
         """Predict (outputs, donors), which should be standardised."""
-        if bend:
+        if bend and len(self.pilot.terms) > 1:
             room = len(self.pilot.rows) // 4 - len(self.pilot.terms)
             knots = self.task.design.knots
             coefficients = add_terms(self.pilot, knots, outputs[:, self.few], room)
-        if not bend or self.full is not self.pilot:
+        if not bend or len(self.pilot.terms) == 1 or self.full is not self.pilot:
             coefficients = self.full.solve(outputs)
         coefficients, effects = self.with_effects(outputs, coefficients)
         return self.index(coefficients, coefficients, effects)
@@ -96,7 +96,7 @@ class IndexModel:
         sums = self.pilot.class_sums(codes[self.few], len(values))
         sums -= np.outer(sums[:, 0], self.pilot.gram[0] / self.pilot.gram[0, 0])
         root = np.sqrt(shares)
-        whitened = np.linalg.solve(np.linalg.cholesky(self.pilot.penalised()), sums.T / root).T
+        whitened = self.pilot.whitened(sums / root[:, None])
         # Faint noise gives a direction even where the predictors give none.
         axes = np.hstack((whitened, 1e-3 * self.task.rng.standard_normal((len(values), at_most))))
         for known in (root, root * ranks) if ordinal else (root,):
@@ -117,9 +117,9 @@ class IndexModel:
         raw, logged = (scales - self.pilot.fitted(self.pilot.solve(scales))) ** 2 @ weights
         return bool(logged * np.exp(2 * np.average(logs, weights=weights)) < raw * y.var())
 
-    def _ridge(self, terms: Floats, donors: Ints | slice) -> Ridge:
+    def _ridge(self, terms: Floats, donors: Ints | slice, room: int = 0) -> Ridge:
         task = self.task
-        return Ridge(terms, task.features.numbers, task.donors[donors], self.weights[donors])
+        return Ridge(terms, task.features.numbers, task.donors[donors], self.weights[donors], room)
 
 
 def thinned(task: Task) -> Task:

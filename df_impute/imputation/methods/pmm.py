@@ -8,6 +8,7 @@ from df_impute.arrays import Floats
 from df_impute.imputation.methods.donors import from_nearest
 from df_impute.imputation.methods.index import Index, IndexModel, thinned
 from df_impute.imputation.task import Draw, Task
+from df_impute.linear.kernels import backward
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Pmm:
 
 def standardised(y: Floats) -> tuple[Floats, float, float]:
     """(1, n) standardised values, with their centre and scale."""
-    centre, scale = float(y.mean()), float(y.std()) or 1.0
-    return (y[None] - centre) / scale, centre, scale
+    centre = float(y.sum()) / len(y)
+    centred = y - centre
+    scale = float(centred @ centred / len(y)) ** 0.5 or 1.0
+    return centred[None] / scale, centre, scale
 
 
 def posterior(model: IndexModel, y: Floats) -> tuple[Index, float]:
@@ -60,7 +63,7 @@ def posterior(model: IndexModel, y: Floats) -> tuple[Index, float]:
     residuals = y[0] - index.donors[0]
     df = max(len(residuals) - len(ridge.terms), 1)
     sigma = np.sqrt(residuals @ residuals / rng.chisquare(df))
-    root = np.linalg.cholesky(ridge.penalised())
-    noise = sigma * np.linalg.solve(root.T, rng.standard_normal(len(root)))
-    moved = index.recipients + ridge.predict(noise[None], model.task.recipients)
+    noise = sigma * rng.standard_normal((1, len(ridge.terms)))
+    backward(ridge.root, noise)
+    moved = index.recipients + ridge.predict(noise, model.task.recipients)
     return index._replace(recipients=moved), float(sigma)

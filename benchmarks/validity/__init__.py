@@ -1,0 +1,1 @@
+"""Simulation studies of coverage: python -m benchmarks.validity --help."""
