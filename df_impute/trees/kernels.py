@@ -1,10 +1,10 @@
-"""The compiled loops behind `growing.grow`, which allocates what they fill.
+"""The histogram kernels that all trees share. `growing` allocates what they fill.
 
 Local rows are the donors followed by the recipients. A histogram is flat: the lanes of bin b of
 predictor f start at ``(offsets[f] + b) * width``.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -15,14 +15,23 @@ from df_impute.arrays import Floats, Ints, Mask
 from df_impute.compiling import kernel
 
 LANES = 4
-NODE_FIELDS = 7
-START, STOP, FEATURE, LEFT, FIRST_RECIPIENT, END_OF_RECIPIENTS, ZOOM = range(NODE_FIELDS)
-# A coarse predictor is binned anew once a node's rows fall into this few of its bins.
-FEW_BINS = 6
+
+
+class Scratch(NamedTuple):
+    """Working room. `every` counts up through the predictors, and `goes_left` goes by bin."""
+
+    every: Ints
+    goes_left: Mask
+    sequence: Ints
+    keys: Floats
+    sums: Floats
+    totals: Floats
+    spare: Ints
+    waiting: Ints
 
 
 @intrinsic
-def _add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
+def add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
     """``into.flat[at : at + 4] += source.flat[start : start + 4]``, as one vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -59,23 +68,25 @@ def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
 
 
 @kernel
-def _count(
-    bins: Ints, offsets: Ints, first: int, last: int, members: Ints, lanes: Floats, into: Floats
+def count(
+    bins: Ints, offsets: Ints, among: Ints, members: Ints, lanes: Floats, into: Floats
 ) -> None:
-    """Fill the histograms of predictors `first` to `last` from these donors."""
+    """Fill the histograms of these predictors from these donors."""
     width = lanes.shape[1]
-    part = into[offsets[first] * width : offsets[last] * width]
-    for i in range(len(part)):
-        part[i] = 0.0
+    for f in among:
+        for i in range(np.uintp(offsets[f] * width), np.uintp(offsets[f + 1] * width)):
+            into[i] = 0.0
+    every = len(among) == bins.shape[1]
     for lane in range(0, width, LANES):
         for member in members:
             row, start = np.uintp(member), member * width + lane
-            for f in range(np.uintp(first), np.uintp(last)):
-                _add_lanes(into, (offsets[f] + bins[row, f]) * width + lane, lanes, start)
+            for k in range(np.uintp(len(among))):
+                f = k if every else np.uintp(among[k])
+                add_lanes(into, (offsets[f] + bins[row, f]) * width + lane, lanes, start)
 
 
 @kernel
-def _scan(
+def scan(
     cells: Floats,
     sequence: Ints,
     length: int,
@@ -89,14 +100,14 @@ def _scan(
     `totals` holds the node's count, its weight, and the mean of each output.
     """
     width = np.uintp(len(totals))
-    count = weight = first = second = 0.0
+    size = weight = first = second = 0.0
     for lane in range(np.uintp(LANES), width):
         sums[lane] = 0.0
     cut, bar = -1, best / totals[1]
     for i in range(length - 1):
         at = np.uintp(sequence[i]) * width
-        count += cells[at]
-        if count > totals[0] - min_leaf:
+        size += cells[at]
+        if size > totals[0] - min_leaf:
             break
         added = cells[at + np.uintp(1)]
         weight += added
@@ -107,10 +118,24 @@ def _scan(
             sums[lane] += cells[at + lane] - added * totals[lane]
             between += sums[lane] * sums[lane]
         sides = weight * (totals[1] - weight)
-        if between > bar * sides and count >= min_leaf and sides > 0:
+        if between > bar * sides and size >= min_leaf and sides > 0:
             # The margin lets the first of two equal cuts win, whatever the rounding.
             cut, bar = i, between / sides * (1 + 1e-9)
     return bar * totals[1], cut
+
+
+@kernel
+def sort(keys: Floats, sequence: Ints, length: int) -> None:
+    """Sort the start of both arrays by the keys."""
+    gap = length
+    while gap > 1:  # Shell's sort: numpy's takes seconds to compile
+        gap = max(gap // 3, 1)
+        for i in range(gap, length):
+            key, item, j = keys[i], sequence[i], i
+            while j >= gap and keys[j - gap] > key:
+                keys[j], sequence[j] = keys[j - gap], sequence[j - gap]
+                j -= gap
+            keys[j], sequence[j] = key, item
 
 
 @kernel
@@ -145,33 +170,29 @@ def _rank_levels(
             for i in range(length):
                 at = sequence[i] * width
                 axis[lane] += keys[i] * (cells[at + lane] - cells[at + 1] * totals[lane])
-    gap = length
-    while gap > 1:  # Shell's sort: numpy's takes seconds to compile
-        gap = max(gap // 3, 1)
-        for i in range(gap, length):
-            key, level, j = keys[i], sequence[i], i
-            while j >= gap and keys[j - gap] > key:
-                keys[j], sequence[j] = keys[j - gap], sequence[j - gap]
-                j -= gap
-            keys[j], sequence[j] = key, level
+    sort(keys, sequence, length)
 
 
 @kernel
-def _best_split(
+def best_split(
     histogram: Floats,
     offsets: Ints,
     unordered: Mask,
+    among: Ints,
     totals: Floats,
     min_leaf: int,
     best: float,
-    goes_left: Mask,
-    sequence: Ints,
-    keys: Floats,
-    sums: Floats,
+    scratch: Scratch,
 ) -> tuple[float, int]:
     """The gain and the predictor of the best split that beats `best`, and where each bin goes."""
     width, chosen = len(totals), -1
-    for f in range(len(unordered)):
+    goes_left, sequence, keys, sums = (
+        scratch.goes_left,
+        scratch.sequence,
+        scratch.keys,
+        scratch.sums,
+    )
+    for f in among:
         cells = histogram[offsets[f] * width : offsets[f + 1] * width]
         null = offsets[f + 1] - offsets[f] - 1
         length = 0
@@ -188,7 +209,7 @@ def _best_split(
                 for i in range(length - 1, 0, -1):
                     sequence[i] = sequence[i - 1]
                 sequence[0] = null
-            gain, cut = _scan(cells, sequence, length, totals, min_leaf, best, sums)
+            gain, cut = scan(cells, sequence, length, totals, min_leaf, best, sums)
             if cut < 0:
                 continue
             best, chosen, on_left = gain, f, 0.0
@@ -209,7 +230,7 @@ def _best_split(
 
 
 @kernel
-def _partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) -> int:
+def partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) -> int:
     """Move the rows that go left to the front, keeping their order, and count them."""
     n_left = n_right = 0
     for member in members:
@@ -223,7 +244,7 @@ def _partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) 
 
 
 @kernel
-def _zoom(
+def zoom(
     bins: Ints, f: int, null: int, numbers: Floats, rows: Ints, donors: Ints, recipients: Ints
 ) -> None:
     """Spread the bins of a predictor evenly over the range that a node's donors span."""
@@ -237,103 +258,3 @@ def _zoom(
                 if bins[member, f] != null:
                     place = (numbers[rows[member]] - low) / (high - low) * null
                     bins[member, f] = int(min(max(place, 0.0), null - 1.0))
-
-
-@kernel
-def grow(
-    bins: Ints,
-    offsets: Ints,
-    unordered: Mask,
-    coarse: Mask,
-    numbers: Floats,
-    predictors: Ints,
-    rows: Ints,
-    lanes: Floats,
-    squares: Floats,
-    min_leaf: int,
-    min_gain: float,
-    min_variances: float,
-    histograms: Floats,
-    order: Ints,
-    nodes: Ints,
-    gains: Floats,
-    leaf: Ints,
-) -> int:
-    """Grow depth first, and return the number of nodes. Waiting node i owns histogram i."""
-    n_donors, width = lanes.shape
-    n_predictors, zero = len(predictors), np.intp(0)  # a literal would compile `_count` twice
-    goes_left = np.empty(offsets[-1], np.bool_)
-    spare, sequence = np.empty(len(rows), np.intp), np.empty(offsets[-1] + 1, np.intp)
-    keys, sums, totals = np.empty(offsets[-1]), np.empty(width), np.empty(width)
-    waiting = np.empty(len(histograms), np.intp)
-
-    nodes[0, START], nodes[0, STOP], nodes[0, ZOOM] = 0, n_donors, -1
-    nodes[0, FIRST_RECIPIENT], nodes[0, END_OF_RECIPIENTS] = n_donors, len(rows)
-    _count(bins, offsets, zero, n_predictors, order[:n_donors], lanes, histograms[0])
-    n_nodes, top, waiting[0] = 1, 0, 0
-    while top >= 0:
-        node, histogram = nodes[waiting[top]], histograms[top]
-        donors = order[node[START] : node[STOP]]
-        recipients = order[node[FIRST_RECIPIENT] : node[END_OF_RECIPIENTS]]
-        gain, f = 0.0, -1
-        if len(donors) >= 2 * min_leaf and len(recipients):
-            raw = 0.0
-            for lane in range(width):
-                totals[lane] = 0.0
-            for member in donors:
-                raw += squares[np.uintp(member)]
-                for lane in range(0, width, LANES):
-                    _add_lanes(totals, lane, lanes, member * width + lane)
-            spread = raw
-            for lane in range(2, width):
-                spread -= totals[lane] * totals[lane] / totals[1]
-                totals[lane] /= totals[1]
-            if n_nodes == 1:
-                min_gain *= spread
-            needed = max(min_gain, min_variances * spread / totals[1], 1e-10 * raw)
-            if spread > needed:
-                zoom = node[ZOOM]
-                if zoom >= 0 and len(donors) > 2 * FEW_BINS:
-                    occupied, null = 0, offsets[zoom + 1] - offsets[zoom] - 1
-                    for b in range(offsets[zoom], offsets[zoom] + null):
-                        occupied += histogram[b * width] > 0.5
-                    if occupied <= FEW_BINS:
-                        _zoom(bins, zoom, null, numbers[predictors[zoom]], rows, donors, recipients)
-                        _count(bins, offsets, zoom, zoom + 1, donors, lanes, histogram)
-                gain, f = _best_split(
-                    histogram, offsets, unordered, totals, min_leaf, needed,
-                    goes_left, sequence, keys, sums,
-                )  # fmt: skip
-        node[FEATURE], node[LEFT] = f, n_nodes if f >= 0 else -1
-        if f < 0:
-            for member in recipients:
-                leaf[member] = waiting[top]
-            top -= 1
-            continue
-
-        gains[waiting[top]] = gain
-        left, right = nodes[n_nodes], nodes[n_nodes + 1]
-        for field, members in ((START, donors), (FIRST_RECIPIENT, recipients)):
-            left[field], right[field + 1] = node[field], node[field + 1]
-            left[field + 1] = right[field] = node[field] + _partition(
-                members, bins, f, goes_left, spare
-            )
-        left[ZOOM] = right[ZOOM] = f if coarse[f] else -1
-        smaller = n_nodes + (2 * (left[STOP] - left[START]) > len(donors))
-        larger = 2 * n_nodes + 1 - smaller
-        waiting[top], waiting[top + 1] = larger, smaller
-        top, n_nodes = top + 1, n_nodes + 2
-
-        # Count the smaller child. The larger one's histogram is what remains of its parent's.
-        small, large = nodes[smaller], nodes[larger]
-        subtract = (
-            large[STOP] - large[START] >= 2 * min_leaf
-            and large[END_OF_RECIPIENTS] > large[FIRST_RECIPIENT]
-        )
-        if subtract or small[STOP] - small[START] >= 2 * min_leaf:
-            own, members = histograms[top], order[small[START] : small[STOP]]
-            _count(bins, offsets, zero, n_predictors, members, lanes, own)
-            if subtract:
-                for i in range(len(own)):
-                    histogram[i] -= own[i]
-    return n_nodes

@@ -1,0 +1,136 @@
+"""The one loop that grows every tree.
+
+It calls kernels in the files beside it. numba's cache does not notice when those change, so touch
+this file, and the other callers, after editing one.
+"""
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints
+from df_impute.compiling import kernel
+from df_impute.trees import kernels
+from df_impute.trees.choosing import Search, choose
+from df_impute.trees.rules import Data, mark_sides
+
+NODE_FIELDS = 9
+START, STOP, FEATURE, LEFT, RULE, FIRST_RECIPIENT, END_OF_RECIPIENTS, ZOOM, DEPTH = range(
+    NODE_FIELDS
+)
+# A coarse predictor is binned anew once a node's rows fall into this few of its bins.
+FEW_BINS = 6
+
+
+@kernel
+def descend(
+    data: Data,
+    squares: Floats,
+    min_leaf: int,
+    min_gain: float,
+    min_variances: float,
+    search: Search | None,
+    scratch: kernels.Scratch,
+    histograms: Floats,
+    order: Ints,
+    nodes: Ints,
+    gains: Floats,
+    leaf: Ints,
+) -> tuple[int, int]:
+    """Grow depth first, and return the numbers of nodes and of rules.
+
+    Without a `search`, whose code is then not compiled, the best gain wins and waiting node i
+    owns histogram i. With one, each node counts the predictors that it tries. If there are
+    recipients, only the nodes that hold one are split.
+    """
+    bins, offsets, lanes, rows = data.bins, data.offsets, data.lanes, data.rows
+    n_donors, width = lanes.shape
+    every, totals, spare = scratch.every, scratch.totals, scratch.spare
+    nodes[0, START], nodes[0, STOP], nodes[0, ZOOM], nodes[0, DEPTH] = 0, n_donors, -1, 0
+    nodes[0, FIRST_RECIPIENT], nodes[0, END_OF_RECIPIENTS] = n_donors, len(rows)
+    if search is None:
+        kernels.count(bins, offsets, every, order[:n_donors], lanes, histograms[0])
+    waiting = scratch.waiting
+    n_nodes, n_rules, top, waiting[0] = 1, np.intp(0), 0, 0  # a literal would compile twice
+    while top >= 0:
+        node, histogram = nodes[waiting[top]], histograms[top if search is None else 0]
+        donors = order[node[START] : node[STOP]]
+        recipients = order[node[FIRST_RECIPIENT] : node[END_OF_RECIPIENTS]]
+        gain, f, node[RULE] = 0.0, -1, n_rules
+        wanted = len(recipients) > 0
+        if search is not None:
+            wanted = (wanted or len(rows) == n_donors) and node[DEPTH] < search.max_depth
+        if len(donors) >= 2 * min_leaf and wanted:
+            raw = 0.0
+            for lane in range(width):
+                totals[lane] = 0.0
+            for member in donors:
+                raw += squares[np.uintp(member)]
+                for lane in range(0, width, kernels.LANES):
+                    kernels.add_lanes(totals, lane, lanes, member * width + lane)
+            spread = raw
+            for lane in range(2, width):
+                spread -= totals[lane] * totals[lane] / totals[1]
+                totals[lane] /= totals[1]
+            if n_nodes == 1:
+                min_gain *= spread
+            needed = max(min_gain, min_variances * spread / totals[1], 1e-10 * raw)
+            if spread > needed:
+                zoom = node[ZOOM]
+                if zoom >= 0 and len(donors) > 2 * FEW_BINS:
+                    only = every[zoom : zoom + 1]
+                    if search is not None:
+                        kernels.count(bins, offsets, only, donors, lanes, histogram)
+                    occupied, null = 0, offsets[zoom + 1] - offsets[zoom] - 1
+                    for b in range(offsets[zoom], offsets[zoom] + null):
+                        occupied += histogram[b * width] > 0.5
+                    if occupied <= FEW_BINS:
+                        numbers = data.numbers[data.predictors[zoom]]
+                        kernels.zoom(bins, zoom, null, numbers, rows, donors, recipients)
+                        kernels.count(bins, offsets, only, donors, lanes, histogram)
+                if search is None:
+                    gain, f = kernels.best_split(
+                        histogram, offsets, data.unordered, every, totals, min_leaf, needed, scratch
+                    )
+                else:
+                    gain, f, n_rules = choose(
+                        search, data, donors, histogram, totals, min_leaf, needed, scratch, n_rules
+                    )
+        node[FEATURE], node[LEFT] = f, n_nodes if f >= 0 else -1
+        if f < 0:
+            for members in (donors, recipients):
+                for member in members:
+                    leaf[member] = waiting[top]
+            top -= 1
+            continue
+
+        gains[waiting[top]] = gain
+        left, right, goes_left = nodes[n_nodes], nodes[n_nodes + 1], scratch.goes_left
+        for field, members in ((START, donors), (FIRST_RECIPIENT, recipients)):
+            if search is None:
+                n_left = kernels.partition(members, bins, f, goes_left, spare)
+            else:
+                mark_sides(search.rules, node[RULE], data.numbers, rows, members, search.sides)
+                goes_left[0], goes_left[1] = True, False
+                n_left = kernels.partition(members, search.sides, np.intp(0), goes_left, spare)
+            left[field], right[field + 1] = node[field], node[field + 1]
+            left[field + 1] = right[field] = node[field] + n_left
+        left[ZOOM] = right[ZOOM] = f if data.coarse[f] else -1
+        left[DEPTH] = right[DEPTH] = node[DEPTH] + 1
+        smaller = n_nodes + (2 * (left[STOP] - left[START]) > len(donors))
+        larger = 2 * n_nodes + 1 - smaller
+        waiting[top], waiting[top + 1] = larger, smaller
+        top, n_nodes = top + 1, n_nodes + 2
+
+        if search is None:
+            # Count the smaller child. The larger one's histogram is what remains of its parent's.
+            small, large = nodes[smaller], nodes[larger]
+            subtract = (
+                large[STOP] - large[START] >= 2 * min_leaf
+                and large[END_OF_RECIPIENTS] > large[FIRST_RECIPIENT]
+            )
+            if subtract or small[STOP] - small[START] >= 2 * min_leaf:
+                own, members = histograms[top], order[small[START] : small[STOP]]
+                kernels.count(bins, offsets, every, members, lanes, own)
+                if subtract:
+                    for i in range(len(own)):
+                        histogram[i] -= own[i]
+    return n_nodes, n_rules
