@@ -82,7 +82,7 @@ def _scale_reduction(chains: Floats) -> float:
 
 
 def _effective_size(chains: Floats) -> float:
-    """Geyer's rule: sum pairs of autocorrelations while they are positive, and keep them falling."""
+    """Geyer's rule: sum pairs of autocorrelations while they are positive, and never rising."""
     within, whole = _variances(chains)
     correlation = 1 - (within - autocovariance(chains).mean(axis=0)) / whole
     correlation[0] = 1

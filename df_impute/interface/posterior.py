@@ -1,0 +1,163 @@
+"""Estimates that are summaries of a Markov chain's draws, and the result of `response_model`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from df_impute.arrays import Floats
+from df_impute.errors import SchemaError, suggestion
+from df_impute.estimation import mixing
+from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.scales import Scale, Shown, critical_value
+from df_impute.frames.libraries import Frame
+from df_impute.interface.estimates import Estimates
+from df_impute.interface.estimators import Columns, names_in
+
+VARIANCE = "(group variance)"
+_MOST_PANELS = 20
+_LAGS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class HighestDensity(Scale):
+    """The shortest intervals that hold a given share of the (chains, draws, k) `samples`."""
+
+    samples: Floats
+
+    def show(self, pooled: Pooled, level: float) -> Shown:
+        critical_value(np.inf, level)  # refuses a level that is no share
+        ordered = np.sort(np.concatenate(list(self.samples)), axis=0)
+        span, terms = int(level * len(ordered)), np.arange(ordered.shape[1])
+        start = np.argmin(ordered[span:] - ordered[: len(ordered) - span], axis=0)
+        return Shown(pooled.estimate, 1.0, ordered[start, terms], ordered[start + span, terms])
+
+
+def summarised(terms: Sequence[str], samples: Floats, n: int) -> tuple[Pooled, HighestDensity]:
+    flat = np.concatenate(list(samples))
+    keys, covariance = [(term,) for term in terms], np.atleast_2d(np.cov(flat.T))
+    sizes = {"n": np.full(len(terms), float(n))}
+    return pool([Analysis(keys, flat.mean(axis=0), covariance, sizes=sizes)]), HighestDensity(
+        samples
+    )
+
+
+class Posterior(Estimates[Frame]):
+    """Posterior means, standard deviations and highest-density intervals.
+
+    `to_frame` adds the columns r_hat and ess. Its p_value is twice the posterior probability of
+    the less likely sign. `test` and `contrast` take the posterior to be normal.
+    """
+
+    @property
+    def draws(self) -> dict[str, Floats]:
+        """Each term's (chains, draws) array, which ``arviz.summary`` and its like take as it is."""
+        return dict(zip(self.labels, np.moveaxis(self._samples, 2, 0).copy(), strict=True))
+
+    def plot(self, terms: Columns | None = None) -> Any:
+        """A matplotlib figure with each chain's trace and autocorrelation, a row for each term.
+
+        By default it shows the first 20 terms.
+        """
+        from matplotlib import pyplot
+
+        draws = self.draws
+        names = self.labels[:_MOST_PANELS] if terms is None else names_in(terms)
+        for name in names:
+            if name not in draws:
+                raise SchemaError(f"There is no term {name!r}. {suggestion(name, draws)}")
+        figure, axes = pyplot.subplots(
+            len(names),
+            2,
+            figsize=(9, 0.6 + 1.4 * len(names)),
+            sharex="col",
+            squeeze=False,
+            width_ratios=(2, 1),
+            layout="constrained",
+        )
+        for name, (trace, memory) in zip(names, axes, strict=True):
+            own = draws[name]
+            covariance = mixing.autocovariance(own)[:, : _LAGS + 1]
+            trace.plot(own.T, linewidth=0.4, alpha=0.7)
+            trace.set_title(name, loc="left", fontsize="medium", parse_math=False)
+            memory.axhline(0, color="0.7", linewidth=0.8)
+            memory.plot((covariance / covariance[:, :1]).T, linewidth=1)
+            about = f"R-hat {mixing.r_hat(own):.3f}, ESS {mixing.effective_size(own):,.0f}"
+            memory.set_title(about, loc="right", fontsize="medium")
+            memory.set(ylim=(-0.25, 1), ylabel="autocorrelation")
+        axes[-1, 0].set_xlabel("draw after burn-in")
+        axes[-1, 1].set_xlabel("lag")
+        return figure
+
+    def exp(self) -> Estimates[Frame]:
+        raise ValueError("Probit coefficients are no log odds. See marginal_effects().")
+
+    @property
+    def _samples(self) -> Floats:
+        return cast(HighestDensity, self.scale).samples
+
+    def _columns(self, level: float) -> dict[str, Any]:
+        columns, samples = super()._columns(level), self._samples
+        for name in ("riv", "lambda", "relative_efficiency"):  # these belong to Rubin's rules
+            del columns[name]
+        positive, size = (samples > 0).mean(axis=(0, 1)), mixing.effective_size(samples)
+        signless = np.isnan(columns["estimate"]) | (np.array(self.labels) == VARIANCE)
+        return columns | {
+            "p_value": np.where(signless, np.nan, 2 * np.minimum(positive, 1 - positive)),
+            "fmi": np.full(len(size), np.nan),
+            "mc_error": columns["std_error"] / np.sqrt(size),
+            "r_hat": mixing.r_hat(samples),
+            "ess": size,
+        }
+
+    def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
+        columns = self._columns(0.95)
+        columns["ess"] = [f"{size:,.0f}" for size in columns["ess"]]
+        names = "term", "estimate", "std_error", "conf_low", "conf_high", "r_hat", "ess"
+        return self.title, {name: list(columns[name]) for name in names}, self.notes
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ResponseModel(Posterior[Frame]):
+    """The result of `response_model`.
+
+    Attributes
+    ----------
+    complete_cases : Posterior
+        The same model, fitted to the rows without holes.
+    propensity : (rows,) array
+        Each row's posterior mean chance to take part. NaN if it was not asked to.
+    """
+
+    complete_cases: Posterior[Frame]
+    propensity: Floats
+    _effects: Mapping[str, Posterior[Frame]] = field(repr=False)
+    _weights: Floats = field(repr=False)
+
+    def marginal_effects(
+        self, kind: Literal["conditional", "population"] = "conditional"
+    ) -> Posterior[Frame]:
+        """The mean change in the chance to take part, by column.
+
+        That is a derivative for a number, and the difference from the first level otherwise.
+        "conditional" keeps each row in its group, and "population" averages over new groups.
+        """
+        if not self._effects:
+            raise SchemaError("The model has no covariate with a marginal effect.")
+        if kind not in self._effects:
+            raise ValueError(f"There is no kind {kind!r}. {suggestion(kind, self._effects)}")
+        return self._effects[kind]
+
+    def weights(self) -> Floats:
+        """Nonresponse-adjusted weights in the order of the rows, to add to the frame and declare.
+
+        A participant gets the declared weight, or 1, over the propensity. All others get 0.
+        """
+        return self._weights.copy()
+
+    def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
+        title, columns, notes = super()._shown()
+        complete = self.complete_cases.pooled
+        beside = {"complete": list(complete.estimate), "complete_se": list(complete.std_error)}
+        return title, columns | beside, notes

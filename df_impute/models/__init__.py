@@ -1,0 +1,1 @@
+"""Two models of their own, on arrays: missing-indicator regression and the response probit."""

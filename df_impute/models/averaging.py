@@ -1,0 +1,115 @@
+"""Weigh the models by information criteria: all of them, or a sample if they are too many."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from df_impute.arrays import Floats, Mask
+from df_impute.models.blocks import Blocks, Model
+
+CRITERIA = ("aic", "ric", "bic")
+_NEGLIGIBLE = 1e-14
+_FEWEST_SCANS = 20
+_CACHED_NUMBERS = 20_000_000
+
+
+class Average(NamedTuple):
+    """`inclusion` is the weight of the models in which each pattern has its own block."""
+
+    model: Model
+    inclusion: Floats
+
+
+class Weighing(NamedTuple):
+    average: Average
+    best: Average
+
+
+def weigh(
+    blocks: Blocks, max_models: int, rng: np.random.Generator, tick: Callable[[], None]
+) -> dict[str, Weighing]:
+    """The average and the best model, by each criterion."""
+    count, rows = len(blocks.sizes), blocks.counts.sum()
+    prices = 2, 2 * np.log(max(blocks.sizes.sum(), 1)), np.log(rows)  # of one parameter
+    found = {}
+
+    @lru_cache(max(_CACHED_NUMBERS // blocks.layout.size**2, 8))
+    def cached(key: bytes) -> Model:
+        return blocks.model(np.frombuffer(key, bool))
+
+    def fitted(own: Mask) -> Model:
+        return cached(own.tobytes())
+
+    for criterion, price in zip(CRITERIA, prices, strict=True):
+
+        def score(own: Mask, price: float = price) -> float:
+            tick()
+            return float(fitted(own).log_likelihood - price * (blocks.sizes @ own) / 2)
+
+        if 2**count <= max_models:
+            models = np.array(list(product([False, True], repeat=count)), bool)
+            weights = special.softmax([score(own) for own in models])
+            inclusion, best = weights @ models, models[weights.argmax()]
+        else:
+            scans = max(max_models // count, _FEWEST_SCANS)
+            models, weights, inclusion = _sample(score, count, scans, rng)
+            best = _climb(score, max(models, key=score))
+        average = Average(_mixture(fitted, models, weights), inclusion)
+        found[criterion] = Weighing(average, Average(fitted(best), best.astype(float)))
+    return found
+
+
+def _mixture(fitted: Callable[[Mask], Model], models: Mask, weights: Floats) -> Model:
+    """The variance of the mixture adds the models' disagreement to their own variances."""
+    used = weights > _NEGLIGIBLE
+    weights = weights[used] / weights[used].sum()
+    estimates, within, df = [], np.zeros(1), 0.0
+    for own, weight in zip(models[used], weights, strict=True):
+        model = fitted(own)
+        estimates.append(model.estimate)
+        within, df = within + weight * model.covariance, df + weight * model.df
+    mean = weights @ np.array(estimates)
+    gaps = np.array(estimates) - mean
+    return Model(mean, within + (gaps.T * weights) @ gaps, df, np.nan)
+
+
+def _sample(
+    score: Callable[[Mask], float], count: int, scans: int, rng: np.random.Generator
+) -> tuple[Mask, Floats, Floats]:
+    """Gibbs sampling, a block at a time. Gives the models seen, their weights, and the inclusion.
+
+    Both sides of each choice count, by their chances, which removes most of the noise.
+    """
+    # Patterns that err alike agree with each other, so there may be a peak near either end.
+    peaks = [_climb(score, np.full(count, end)) for end in (False, True)]
+    own = max(peaks, key=score)
+    moves = [*np.eye(count, dtype=bool), peaks[0] ^ peaks[1]]  # the last leaps between the peaks
+    weights: dict[bytes, float] = defaultdict(float)
+    inclusion = np.zeros(count)
+    for _ in range(scans):
+        for block, move in enumerate(moves):
+            other = own ^ move
+            chance = float(special.expit(score(other) - score(own)))
+            weights[own.tobytes()] += 1 - chance
+            weights[other.tobytes()] += chance
+            if block < count:
+                inclusion[block] += chance if other[block] else 1 - chance
+            own = other if rng.random() < chance else own
+    models = np.array([np.frombuffer(key, bool) for key in weights])
+    return models, np.array(list(weights.values())) / (scans * len(moves)), inclusion / scans
+
+
+def _climb(score: Callable[[Mask], float], own: Mask) -> Mask:
+    """Change one block at a time, for as long as that helps."""
+    moved = True
+    while moved:
+        moved = False
+        for move in np.eye(len(own), dtype=bool):
+            if score(own ^ move) > score(own):
+                own, moved = own ^ move, True
+    return own
