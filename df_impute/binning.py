@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.searching import count_below
 from df_impute.table import Kind
 
 MAX_BINS = 32
@@ -90,7 +91,7 @@ class Binning:
         if self.lookup is not None:
             return self.lookup[np.fmin(values, len(self.lookup) - 1).astype(np.intp)]
         assert self.edges is not None
-        return np.searchsorted(self.edges, values) + np.isnan(values)
+        return count_below(self.edges, values) + np.isnan(values) * (len(self.edges) + 1)
 
     def numbers(self, values: Floats, bins: Ints) -> Floats:
         """Standardised numbers, or the bins of levels; NaN for null."""

@@ -175,7 +175,11 @@ class Layout:
             levels = [float(np.argmax(binning.lookup == code)) for code in common]
         for level in levels:
             compute = partial(units.mean, level=level, others=others)
-            means = Binning.of(Kind.CONTINUOUS, compute(column.values))
+            if self.teaches is not None:
+                compute = partial(_unseen_by, self.teaches, compute)
+            means = Binning.of(
+                Kind.CONTINUOUS, compute(column.values)[self.teaching(~column.skipped)]
+            )
             within = () if others else (units.name,)
             nullable = own.nullable or others
             yield Feature(
@@ -185,3 +189,8 @@ class Layout:
 
 def _fixed(values: Floats, _: Floats) -> Floats:
     return values
+
+
+def _unseen_by(teaches: Mask, compute: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """A context in which the rows that teach see nothing of the others."""
+    return np.where(teaches, compute(np.where(teaches, values, np.nan)), compute(values))

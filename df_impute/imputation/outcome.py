@@ -4,7 +4,6 @@ A covariate's candidates come from a model without the outcome, and are resample
 likelihood. The outcome itself gets the model's prediction as one more predictor.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -28,7 +27,7 @@ _MAX_COLUMNS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class _Fitted:
+class Fitted:
     model: Fit
     centres: Floats
     scales: Floats
@@ -48,7 +47,8 @@ class Outcome:
         self.response, binary = self._response(analysis.outcome)
         self.family = analysis.family or ("logit" if binary else "gaussian")
         self.columns = list(dict.fromkeys(c for term in analysis.terms for c in self._expand(term)))
-        named = [name for column in self.columns for name in column.names]
+        self._factors = {factor for column in self.columns for factor in column}
+        named = [name for factor in self._factors for name in factor.names]
         self.covariates = set(named).union(*(_inputs(name, questionnaire) for name in named))
         self.hidden = {self.name, *_inputs(self.name, questionnaire)}
         self.covariates -= self.hidden
@@ -76,21 +76,21 @@ class Outcome:
 
     def predict_into(self, state: State, rng: np.random.Generator) -> None:
         """Put a fresh linear predictor into the spare feature."""
-        fitted = self._fit(state, rng)
+        fitted = self.fit(state, rng)
         x = np.nan_to_num(fitted.scaled(self._x(View(state, np.arange(len(self.y))))))
         index = x @ fitted.model.coefficients
         spare = len(state.features.binnings) - 1
         state.features.update(spare, slice(None), (index - index.mean()) / (index.std() or 1))
 
-    def log_likelihoods(self, view: View, rng: np.random.Generator) -> Floats:
-        """Of the observed outcome in the rows of a view, under freshly drawn parameters."""
-        fitted, y = self._fit(view.state, rng), self.y[view.rows]
-        x = fitted.scaled(self._x(view))
+    def log_likelihoods(self, view: View, fitted: Fitted) -> Floats:
+        """Of the observed outcome in the rows of a view."""
+        y = self.y[view.rows]
         with np.errstate(all="ignore"):
-            values = fitted.model.log_likelihoods_of(x, np.nan_to_num(y))
-        return np.where(np.isnan(y), 0.0, np.nan_to_num(values, nan=-1e9, neginf=-1e9))
+            values = fitted.model.log_likelihoods_of(fitted.scaled(self._x(view)), y)
+        return np.fmax(values, -1e9)  # NaN where a covariate is skipped, which favours no candidate
 
-    def _fit(self, state: State, rng: np.random.Generator) -> _Fitted:
+    def fit(self, state: State, rng: np.random.Generator) -> Fitted:
+        """Draw the parameters, by a Bayesian bootstrap of the current data."""
         x = self._x(View(state, self.rows))
         complete = ~np.isnan(x).any(axis=0)
         x, y = x[:, complete], self.y[self.rows[complete]]
@@ -104,11 +104,15 @@ class Outcome:
         ridge = np.append(0, np.full(len(x) - 1, 0.1))
         scaled = (x.T - centres) / scales
         model = fit(self.family, scaled, y, rng.standard_exponential(len(y)), ridge=ridge)
-        return _Fitted(model, centres, scales)
+        return Fitted(model, centres, scales)
 
     def _x(self, view: View) -> Floats:
-        others = matrix(self.others, view.state.features.numbers, view.rows)
-        return np.vstack((others, *(_values(column, view) for column in self.columns)))
+        x = np.empty((len(self.others) + len(self.columns), len(view.rows)))
+        x[: len(self.others)] = matrix(self.others, view.state.features.numbers, view.rows)
+        factors = {factor: number(factor, view).values for factor in self._factors}
+        for row, column in zip(x[len(self.others) :], self.columns, strict=True):
+            row[:] = reduce(np.multiply, [factors[factor] for factor in column])
+        return x
 
     def _response(self, node: Node) -> tuple[Node, bool]:
         column = self.binder.column(self.name)
@@ -129,7 +133,7 @@ class Outcome:
         if (self.family in ("logit", "probit") and not binary) or (counts and (y < 0).any()):
             raise DataError(f"{self.name!r} does not suit family={self.family!r}. Choose another.")
 
-    def _expand(self, term: tuple[Node, ...]) -> list[Node]:
+    def _expand(self, term: tuple[Node, ...]) -> list[tuple[Node, ...]]:
         """A term's columns: products of its numbers and of the dummies of its categories."""
         columns: list[list[Node]] = [[]]
         for factor in term:
@@ -146,11 +150,7 @@ class Outcome:
                     f"A term of analysis= makes over {_MAX_COLUMNS} columns. Merge levels."
                 )
             columns = [[*factors, part] for factors in columns for part in parts]
-        return [reduce(lambda a, b: call("*", a, b), factors) for factors in columns]
-
-
-def _values(column: Node, cells: Mapping[str, Cells]) -> Floats:
-    return number(column, cells).values
+        return [tuple(factors) for factors in columns]
 
 
 def _inputs(name: str, questionnaire: Questionnaire) -> set[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute.arrays import Ints, Mask
 from df_impute.imputation.copies import Recode, near_copies
+from df_impute.imputation.discovery import discover
 from df_impute.imputation.guard import Guard
 from df_impute.imputation.layout import Layout
 from df_impute.imputation.methods import registry
@@ -40,7 +41,7 @@ class Plan:
         self.roles = roles = assign_roles(questionnaire, request)
         self.layout = layout = Layout(questionnaire, request, roles)
         self.notes = dict(roles.notes)
-        self.outcome = request.analysis and Outcome(request.analysis, questionnaire, layout)
+        self.outcome = self._outcome()
         self.targets = {name: layout.target(name) for name in roles.drawn}
         self.rows = {name: np.flatnonzero(self._may_change(name)) for name in roles.changing}
         self.copies = self._find_copies()
@@ -113,6 +114,18 @@ class Plan:
             if again
         ]
         return 10 if any(c.missing.sum() > 0.35 * (~c.skipped).sum() for c in columns) else 5
+
+    def _outcome(self) -> Outcome | None:
+        request, analysis = self.request, self.request.analysis
+        if analysis is None and request.method == "auto" and not request.predictors:
+            analysis = discover(self.layout)
+            if analysis is not None:
+                terms = (
+                    ":".join(n for factor in term for n in factor.names) for term in analysis.terms
+                )
+                note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
+                self.notes[analysis.outcome.names[0]] = note
+        return analysis and Outcome(analysis, self.questionnaire, self.layout)
 
     def _may_change(self, name: str) -> Mask:
         recorded, resolved = self.questionnaire.table[name], self.table[name]
@@ -193,7 +206,7 @@ class Plan:
                     usable &= ~layout.mask(
                         [*outcome.hidden, *self.questionnaire.descendants(outcome.hidden)]
                     ) | layout.context_of(outcome.name)
-                elif outcome is not None and name == outcome.name:
+                elif outcome is not None and name == outcome.name and self.request.analysis:
                     usable[-1] = True
                 else:
                     outcome = None

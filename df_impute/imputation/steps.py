@@ -22,7 +22,7 @@ Phase = Literal["start", "first", "later"]
 
 NO_DONOR = "no donor was allowed, so drawn from a fallback model within the limits"
 _TRIES = (3, 12, 48)
-_TILTED_CANDIDATES = 20
+_TILTED_CANDIDATES = 16
 
 
 class Model(NamedTuple):
@@ -116,18 +116,28 @@ class Step:
         everyone = np.arange(len(rows))
         if outcome is None or outcome.name == self.name:
             return self._allowed(context, phase, task, everyone, allows)
-        candidates = self._allowed(
-            context, phase, task, np.tile(everyone, _TILTED_CANDIDATES), allows
+        # One draw of the outcome model serves all covariates of a sweep.
+        fitted, served = context.memory.get("outcome", (None, {self}))
+        if self in served:
+            fitted, served = context.memory["outcome"] = outcome.fit(state, context.rng), set()
+        served.add(self)
+        informed = np.flatnonzero(~np.isnan(outcome.y[rows]))
+        which = np.concatenate((everyone, np.tile(informed, _TILTED_CANDIDATES)))
+        values, candidates = np.split(
+            self._allowed(context, phase, task, which, allows), [len(rows)]
         )
-        # With the current value among the candidates, resampling leaves the posterior exact.
-        current = state.values(self.name, rows)
-        candidates[everyone] = np.where(allows(everyone, current), current, candidates[everyone])
-        view = self.guard.view(state, np.tile(rows, _TILTED_CANDIDATES), candidates)
-        scores = outcome.log_likelihoods(view, context.rng) + context.rng.gumbel(
-            size=len(candidates)
-        )
-        scores[np.isnan(candidates)] = -np.inf
-        return candidates[scores.reshape(-1, len(rows)).argmax(axis=0) * len(rows) + everyone]
+        if len(informed):
+            # With the current value among the candidates, resampling leaves the posterior exact.
+            current, first = state.values(self.name, rows[informed]), np.arange(len(informed))
+            candidates[first] = np.where(allows(informed, current), current, candidates[first])
+            view = self.guard.view(state, rows[which[len(rows) :]], candidates)
+            scores = outcome.log_likelihoods(view, fitted)
+            scores -= np.log(context.rng.standard_exponential(len(scores)))
+            scores[np.isnan(candidates)] = -np.inf
+            values[informed] = candidates[
+                scores.reshape(-1, len(first)).argmax(axis=0) * len(first) + first
+            ]
+        return values
 
     def _draw_units(self, context: Context, phase: Phase, rows: Ints, units: Units) -> Floats:
         _, first, unit_of, sizes = np.unique(

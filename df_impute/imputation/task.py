@@ -58,6 +58,10 @@ class Target:
         return self.column.kind.has_levels or (len(self.support) <= 2 and not ranged)
 
     @cached_property
+    def spread(self) -> float:
+        return float(self.seen.std()) or 1.0
+
+    @cached_property
     def gap(self) -> float:
         """The usual distance between neighbouring values."""
         return float(np.median(np.diff(self.support))) if len(self.support) > 1 else 0.0

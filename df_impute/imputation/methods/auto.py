@@ -92,7 +92,8 @@ def _amounts(task: Task) -> Draw:
     # A fit flatters its own rows, the more so the more terms it has and the heavier the row.
     flattery = index.n_terms / max(len(residuals) - index.n_terms, 1)
     residuals *= np.sqrt(1 + min(flattery, 1) * model.weights)
-    rounding, deviation = Rounding(task, index), np.sqrt(residuals @ residuals / len(residuals))
+    deviation = np.sqrt(residuals @ residuals / len(residuals))
+    rounding = Rounding(task, exact=deviation < 0.05 and len(residuals) > 10 * index.n_terms)
     # On a coarse scale, rounding a shift at random would add variance. So shift by whole steps,
     # and tilt for the rest, less the share that so few candidates cannot make up.
     step = target.gap / scale

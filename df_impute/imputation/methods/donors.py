@@ -8,6 +8,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.compiling import kernel
 from df_impute.imputation.task import Draw, Task
+from df_impute.searching import count_below
 from df_impute.trees.growing import Tree
 
 Pick: TypeAlias = Callable[[Ints], Ints]
@@ -21,12 +22,15 @@ def any_donor(task: Task) -> Draw:
 
 def from_leaves(tree: Tree, weights: Floats, rng: np.random.Generator) -> Pick:
     """A donor from the recipient's leaf, with probability proportional to its weight."""
-    cumulative = _cumulative(weights[tree.order])
+    cumulative = np.zeros(len(tree.order) + 1)
+    weights[tree.order].cumsum(out=cumulative[1:])
 
     def pick(which: Ints) -> Ints:
         start, stop = tree.start[tree.leaf[which]], tree.stop[tree.leaf[which]]
         points = cumulative[start] + rng.random(len(which)) * (cumulative[stop] - cumulative[start])
-        return tree.order[np.clip(np.searchsorted(cumulative, points) - 1, start, stop - 1)]
+        return tree.order[
+            np.minimum(np.maximum(count_below(cumulative, points) - 1, start), stop - 1)
+        ]
 
     return pick
 
@@ -43,126 +47,174 @@ class Neighbours:
         reach: float,
         rng: np.random.Generator,
     ) -> None:
-        low = min(donor_keys.min(), recipient_keys.min())
-        span = 1.001 * (max(donor_keys.max(), recipient_keys.max()) - low) or 1.0
-        # One sort does it all: a key's whole part is the leaf, and the rest is the place in it.
-        keys = (donor_keys - low) / span
-        _add_leaves(keys, tree.order, tree.start, tree.stop, tree.left)
+        # One sort does it all: a key's whole part is its leaf, and the rest is the place in it.
+        keys, wanted = np.empty(len(donor_keys)), np.empty(len(recipient_keys))
+        _keys_by_leaf(
+            donor_keys,
+            recipient_keys,
+            tree.order,
+            tree.leaf,
+            tree.start,
+            tree.stop,
+            tree.left,
+            keys,
+            wanted,
+        )
         self._order = keys.argsort()
-        self._keys, self._cumulative = keys[self._order], _cumulative(weights[self._order])
-        self._start, self._stop = tree.start[tree.leaf], tree.stop[tree.leaf]
-        self._wanted = (recipient_keys - low) / span + self._start
-        self._reach, self._rng = reach, rng
+        keys = keys[self._order]
+        self._ties, self._cumulative = _ties(keys), np.zeros(len(keys) + 1)
+        weights[self._order].cumsum(out=self._cumulative[1:])
+        self._guide = np.empty(int(self._cumulative[-1]) + 1, dtype=np.intp)
+        self._windows = np.empty((len(wanted), 2))
+        _find_windows(
+            keys, self._ties, self._cumulative, wanted, count_below(keys, wanted),
+            tree.start[tree.leaf], tree.stop[tree.leaf], reach, self._guide, self._windows,
+        )  # fmt: skip
+        self._rng = rng
 
     def __call__(self, which: Ints) -> Ints:
         return self.several(which, 1)[:, 0]
 
     def several(self, which: Ints, count: int) -> Ints:
         """(which, count) donors, one from each equal stretch of the neighbourhood."""
-        places = np.empty((len(which), count), dtype=np.intp)
+        donors = np.empty((len(which), count), dtype=np.intp)
         uniforms = self._rng.random((len(which), count, 2))
-        _near(
-            self._keys, self._cumulative, self._wanted, self._start, self._stop,
-            which, self._reach, uniforms, places,
-        )  # fmt: skip
-        return self._order[places]
+        _within_windows(
+            self._order,
+            self._ties,
+            self._cumulative,
+            self._guide,
+            self._windows,
+            which,
+            uniforms,
+            donors,
+        )
+        return donors
 
 
 def from_nearest(
     donor_keys: Floats, recipient_keys: Floats, count: int, rng: np.random.Generator
 ) -> Pick:
     """One of the `count` nearest donors. Each recipient breaks ties for itself."""
-    order = np.argsort(donor_keys)
+    order = donor_keys.argsort()
     keys = donor_keys[order]
+    ties, above = _ties(keys), count_below(keys, recipient_keys)
 
     def pick(which: Ints) -> Ints:
-        places = np.empty(len(which), dtype=np.intp)
-        uniforms = rng.random((len(which), 2))
-        _nearest(keys, recipient_keys[which], min(count, len(keys)), uniforms, places)
+        places, uniforms = above[which], rng.random((len(which), 2))
+        _nearest(keys, ties, recipient_keys[which], min(count, len(keys)), uniforms, places)
         return order[places]
 
     return pick
 
 
-def _cumulative(weights: Floats) -> Floats:
-    cumulative = np.zeros(len(weights) + 1)
-    np.cumsum(weights, out=cumulative[1:])
-    return cumulative
+def _ties(keys: Floats) -> Ints:
+    """(keys, 2): where the run of equal keys around each place starts and stops."""
+    ties = np.empty((len(keys), 2), dtype=np.int32)
+    _mark_ties(keys, ties)
+    return ties
 
 
 @kernel
-def _add_leaves(keys: Floats, order: Ints, start: Ints, stop: Ints, left: Ints) -> None:
-    for node in range(len(left)):
-        if left[node] < 0:
-            for i in range(start[node], stop[node]):
-                keys[order[i]] += start[node]
+def _mark_ties(keys: Floats, ties: Ints) -> None:
+    start, stop = 0, len(keys)
+    for up in range(len(keys)):
+        down = len(keys) - 1 - up
+        ties[up, 0] = start = start if keys[up] == keys[start] else up
+        ties[down, 1] = stop = stop if keys[down] == keys[stop - 1] else down + 1
 
 
 @kernel
-def _first_from(values: Floats, start: int, stop: int, limit: float) -> int:
-    """The first place from `start` whose value is at least `limit`, or else `stop`."""
-    length = stop - start
-    while length > 1:  # without a branch to mispredict
-        half = length >> 1
-        start += half * (values[np.uintp(start + half - 1)] < limit)
-        length -= half
-    return start + (length == 1 and values[start] < limit)
-
-
-@kernel
-def _ties(keys: Floats, start: int, stop: int, place: int) -> tuple[int, int]:
-    """The run of equal keys around a place."""
-    first, end, key = place, place + 1, keys[place]
-    if first > start and keys[first - 1] == key:
-        first = _first_from(keys, start, place, key)
-    if end < stop and keys[end] == key:
-        end = _first_from(keys, end, stop, np.nextafter(key, np.inf))
-    return first, end
-
-
-@kernel
-def _near(
+def _keys_by_leaf(
+    donor_keys: Floats,
+    recipient_keys: Floats,
+    order: Ints,
+    leaf: Ints,
+    start: Ints,
+    stop: Ints,
+    left: Ints,
     keys: Floats,
+    wanted: Floats,
+) -> None:
+    largest = 1e-300
+    for key in donor_keys:
+        largest = max(largest, abs(key))
+    scale = 0.4 / largest
+    for node in range(len(left)):
+        for i in range(start[node], stop[node] if left[node] < 0 else 0):
+            keys[order[i]] = start[node] + min(max(donor_keys[order[i]] * scale, -0.45), 0.45)
+    for i in range(len(leaf)):
+        wanted[i] = start[leaf[i]] + min(max(recipient_keys[i] * scale, -0.45), 0.45)
+
+
+@kernel
+def _find_windows(
+    keys: Floats,
+    ties: Ints,
     cumulative: Floats,
     wanted: Floats,
+    places: Ints,
     starts: Ints,
     stops: Ints,
-    which: Ints,
     reach: float,
-    uniforms: Floats,
-    places: Ints,
+    guide: Ints,
+    windows: Floats,
 ) -> None:
-    for i in range(len(which)):
-        start, stop, key = starts[which[i]], stops[which[i]], wanted[which[i]]
-        first = end = _first_from(keys, start, stop, key)
-        if first < stop and keys[first] == key:
-            first, end = _ties(keys, start, stop, first)
+    """Fill each recipient's stretch of weight, and `guide`: the place of each whole weight."""
+    place = 0
+    for weight in range(len(guide)):
+        while place + 1 < len(keys) and cumulative[place + 1] <= weight:
+            place += 1
+        guide[weight] = place
+    for i in range(len(wanted)):
+        first = end = places[i]
+        if first < stops[i] and keys[first] == wanted[i]:
+            end = ties[first, 1]
         low, high = cumulative[first], cumulative[end]
-        alike = end - first >= reach  # enough donors are just like this recipient
-        if not alike:
-            low = max((low + high) / 2 - reach, cumulative[start])
-            high = min((cumulative[first] + high) / 2 + reach, cumulative[stop])
-            first, end = (
-                max(first - int(4 * reach + 30), start),
-                min(end + int(4 * reach + 30), stop),
+        if end - first < reach:  # too few donors are just like this recipient
+            middle = (low + high) / 2
+            low, high = (
+                max(middle - reach, cumulative[starts[i]]),
+                min(middle + reach, cumulative[stops[i]]),
             )
-        for k in range(places.shape[1]):
-            point = low + (k + uniforms[i, k, 0]) / places.shape[1] * (high - low)
-            place = _first_from(cumulative, first + 1, end, point) - 1
-            if not alike:  # the order within a tie means nothing
-                tied, untied = _ties(keys, start, stop, place)
-                if untied - tied > 1:
-                    weight = cumulative[untied] - cumulative[tied]
-                    point = cumulative[tied] + uniforms[i, k, 1] * weight
-                    place = _first_from(cumulative, tied + 1, untied, point) - 1
-            places[i, k] = place
+        windows[i, 0], windows[i, 1] = low, high
 
 
 @kernel
-def _nearest(keys: Floats, wanted: Floats, count: int, uniforms: Floats, places: Ints) -> None:
-    start = np.intp(0)  # a literal would compile the helpers once more
+def _within_windows(
+    order: Ints,
+    ties: Ints,
+    cumulative: Floats,
+    guide: Ints,
+    windows: Floats,
+    which: Ints,
+    uniforms: Floats,
+    donors: Ints,
+) -> None:
+    last, count = len(order) - 1, donors.shape[1]
+    for i in range(len(which)):
+        for k in range(count):
+            low, high = windows[which[i], 0], windows[which[i], 1]
+            point = low + (k + uniforms[i, k, 0]) / count * (high - low)
+            for _ in range(2):
+                place = guide[int(point)]
+                while place < last and cumulative[place + 1] <= point:
+                    place += 1
+                start, stop = cumulative[ties[place, 0]], cumulative[ties[place, 1]]
+                if ties[place, 1] - ties[place, 0] == 1 or (low <= start and stop <= high):
+                    break
+                # The window cuts through equal keys, whose order means nothing.
+                point, low, high = start + uniforms[i, k, 1] * (stop - start), start, stop
+            donors[i, k] = order[place]
+
+
+@kernel
+def _nearest(
+    keys: Floats, ties: Ints, wanted: Floats, count: int, uniforms: Floats, places: Ints
+) -> None:
+    """`places` comes in holding the first donor at or above each recipient."""
     for i in range(len(wanted)):
-        above = _first_from(keys, start, len(keys), wanted[i])
+        above = places[i]
         below = place = above - 1
         for _ in range(int(uniforms[i, 0] * count) + 1):
             if above == len(keys) or (
@@ -171,5 +223,4 @@ def _nearest(keys: Floats, wanted: Floats, count: int, uniforms: Floats, places:
                 place, below = below, below - 1
             else:
                 place, above = above, above + 1
-        first, end = _ties(keys, start, len(keys), place)
-        places[i] = first + int(uniforms[i, 1] * (end - first))
+        places[i] = ties[place, 0] + int(uniforms[i, 1] * (ties[place, 1] - ties[place, 0]))

@@ -3,15 +3,17 @@
 import numpy as np
 
 from df_impute.arrays import Floats
-from df_impute.imputation.methods.index import Index
 from df_impute.imputation.task import Target, Task
+from df_impute.searching import count_below
 
 _BEYOND = "drawn beyond the observed range, like the predictors"
+# What clipping at an end may cost the column's mean, in standard errors.
+_TOLERATED_BIAS = 0.08
 
 
 def to_observed(values: Floats, support: Floats, rng: np.random.Generator) -> Floats:
     """One of the two adjacent observed values, at random, so that the mean is kept."""
-    above = np.minimum(np.searchsorted(support, values), len(support) - 1)
+    above = np.minimum(count_below(support, values), len(support) - 1)
     low, high = support[np.maximum(above - 1, 0)], support[above]
     return np.where(rng.random(len(values)) * (high - low) < values - low, high, low)
 
@@ -28,27 +30,43 @@ def to_column(values: Floats, target: Target, rng: np.random.Generator) -> Float
 
 
 class Rounding:
-    """Rounds to observed values, except at an end where many recipients outrun every donor."""
+    """Rounds to observed values, except at an end of their range where that would distort.
 
-    def __init__(self, task: Task, index: Index) -> None:
-        self.task = task
-        support, counts = task.target.support, task.target.counts
-        self.low, self.high = support[0], support[-1]
-        donors, recipients = index.donors[0], index.recipients[0]
-        many = max(0.02 * len(recipients), 5 + 3 * len(recipients) / len(donors))
-        # A crowd at an end marks a true limit, such as the top of a scale.
-        is_open = counts[[0, -1]] <= max(0.02 * counts.sum(), 2)
-        if is_open[0] and (recipients < donors.min()).sum() > many:
-            self.low = self.low / 1e3 if self.low >= 0 else -np.inf
-        if is_open[1] and (recipients > donors.max()).sum() > many:
-            self.high = np.inf
+    `exact` says that the predictors all but determine the column.
+    """
+
+    def __init__(self, task: Task, exact: bool) -> None:
+        self.task, self.exact = task, exact
+        self._limits: tuple[float, float] | None = None
 
     def __call__(self, values: Floats) -> Floats:
         target, rng = self.task.target, self.task.rng
         rounded = to_observed(values, target.support, rng)
-        if self.low < target.support[0] or self.high > target.support[-1]:
-            values = np.clip(values, self.low, self.high)
+        low, high = self._limits = self._limits or self._choose_limits(values)
+        if low < target.support[0] or high > target.support[-1]:
+            values = np.clip(values, low, high)
             beyond = (values < target.support[0]) | (values > target.support[-1])
             rounded[beyond] = to_column(values[beyond], target, rng)
             self.task.remarks.setdefault(_BEYOND, int(beyond.sum()))
         return rounded
+
+    def _choose_limits(self, values: Floats) -> tuple[float, float]:
+        task = self.task
+        support, counts, spread = task.target.support, task.target.counts, task.target.spread
+        low, high, n = support[0], support[-1], len(task.donors) + len(task.recipients)
+
+        def opens(excess: Floats, crowd: int) -> bool:
+            excess = excess[excess > 0]
+            # A crowd at an end marks a true limit, such as the top of a scale.
+            if not len(excess) or crowd > max(0.02 * counts.sum(), 3):
+                return False
+            lost = np.minimum(excess / spread, 1).sum() * len(task.recipients) / len(values)
+            return self.exact or (len(excess) > 2 and lost > _TOLERATED_BIAS * n**0.5)
+
+        reach = np.inf if self.exact else 2 * (high - low)
+        return (
+            max(low - reach, low / 1e3 if low >= 0 else -np.inf)
+            if opens(low - values, counts[0])
+            else low,
+            high + reach if opens(values - high, counts[-1]) else high,
+        )

@@ -1,0 +1,29 @@
+"""`numpy.searchsorted`, several times as fast for values in no particular order."""
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints
+from df_impute.compiling import kernel
+
+_BATCH = 256
+
+
+def count_below(ordered: Floats, values: Floats) -> Ints:
+    """How many of the `ordered` float64 numbers lie below each value; 0 for NaN."""
+    counts = np.zeros(len(values), dtype=np.intp)
+    if len(ordered):
+        _count_below(ordered, np.require(values, np.float64, ["C", "W"]), counts)
+    return counts
+
+
+@kernel
+def _count_below(ordered: Floats, values: Floats, counts: Ints) -> None:
+    """Many searches advance in step, with no branch, so that none waits for another's loads."""
+    for start in range(0, len(values), _BATCH):
+        wanted, found = values[start : start + _BATCH], counts[start : start + _BATCH]
+        length = len(ordered)
+        while length:
+            half = max(length >> 1, 1)
+            for i in range(len(wanted)):
+                found[i] += half * (ordered[np.uintp(found[i] + half - 1)] < wanted[i])
+            length -= half
