@@ -1,10 +1,22 @@
 """Look over a frame before it is modelled, for columns that would mislead the models."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+
 import numpy as np
 
 from df_impute.binning import MAX_LEVELS
+from df_impute.errors import DataError, few, warn
+from df_impute.evaluation.skip_rules import CLEAR, skip_rules
+from df_impute.frames import undeclared
+from df_impute.frames.libraries import Labels
 from df_impute.frames.validation import Validated
-from df_impute.table import Kind
+from df_impute.imputation.request import Request
+from df_impute.schema.declarations import ALL_COLUMNS
+from df_impute.table import Kind, Label, Table
+
+_SHOWN = 5
 
 
 def left_out(validated: Validated) -> dict[str, str]:
@@ -19,3 +31,130 @@ def left_out(validated: Validated) -> dict[str, str]:
         if mostly_unique or distinct > MAX_LEVELS:
             reasons[name] = f"carried along: an id or free text, with {distinct:,} different values"
     return reasons
+
+
+def questions(validated: Validated) -> list[str]:
+    """The columns that hold answers: all but the ids, replicate weights, brackets and flags."""
+    schema = validated.questionnaire.schema
+    others = {*schema.ids, *(name for names in schema.companions.values() for name in names)}
+    others.update(schema.replicates.columns if schema.replicates else ())
+    return [name for name in validated.reading.table if name not in others]
+
+
+def unfiltered(validated: Validated, ignored: Collection[str]) -> tuple[list[str], list[str]]:
+    """The columns that might have an undeclared filter, and those that might steer one."""
+    schema = validated.questionnaire.schema
+    steering = [n for n in questions(validated) if n not in ignored and n != schema.weights]
+    settled = {*schema.parents, *schema.design_columns}
+    return [name for name in steering if name not in settled], steering
+
+
+def advise(validated: Validated, request: Request) -> None:
+    """Refuse or warn of whatever looks as if it should have been declared."""
+    schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    # Whoever declared a column's kind or range has looked at its values.
+    looked_at = {*schema.nominal, *schema.bounds, *schema.censored, *schema.design_columns}
+    looked_at.update((n for n, levels in schema.ordinal.items() if levels), schema.derived)
+    names = [n for n in questions(validated) if n not in looked_at and n not in request.exclude]
+    _check_text_numbers(validated, [name for name in names if name not in schema.ordinal])
+    _warn_of_spellings(validated, {*request.left_out, *request.exclude})
+    flags = _warn_of_codes(table, [name for name in names if name not in request.left_out])
+    _warn_of_skips(validated, request, flags)
+
+
+def _check_text_numbers(validated: Validated, names: list[str]) -> None:
+    refused, doubted = [], []
+    for name in names:
+        column, stored = validated.reading.table[name], validated.reading.stored[name]
+        if not isinstance(stored, Labels) or not (found := undeclared.text_numbers(column)):
+            continue
+        cause, words = found
+        problem = f"{name!r} holds numbers, but is read as labels because of {cause}. " + (
+            f"Declare missing_codes={ {name: words} }, or give each the number that it stands "
+            f"for with numeric={{{name!r}: {{label: number}}}}."
+            if words
+            else "Convert it to numbers; read_csv has options for decimal and thousands marks."
+        )
+        if not stored.categorical:
+            refused.append(problem)
+        elif not words or len(words) > sum(map(len, undeclared.label_codes(column))):
+            doubted.append(problem)  # plain refusal codes are in the warning on codes
+    if problems := refused or doubted:
+        more = [f"{len(problems) - _SHOWN:,} more columns are alike."] * (len(problems) > _SHOWN)
+        ending = "If the labels are only codes, declare the column in nominal= or ids=."
+        message = "\n".join([*problems[:_SHOWN], *more, ending])
+        if refused:
+            raise DataError(message)
+        warn(message)
+
+
+def _warn_of_spellings(validated: Validated, ignored: Collection[str]) -> None:
+    found = [
+        f"{few(labels, 3)} in {name!r}"
+        for name, labels in validated.reading.respelled.items()
+        if name not in ignored
+    ]
+    if found:
+        more = f"; and in {len(found) - _SHOWN:,} more columns" * (len(found) > _SHOWN)
+        warn(
+            "Labels that differ only in case or outer space are read as one answer: "
+            f"{'; '.join(found[:_SHOWN])}{more}. Observed cells keep their spelling. If these are "
+            "different answers, rename them."
+        )
+
+
+def _warn_of_codes(table: Table, names: list[str]) -> list[str]:
+    """One warning for all refusal codes and flag columns. Gives the flags and what they flag."""
+    missing: dict[str, Sequence[Label]] = {}
+    skipped: dict[str, Sequence[Label]] = {}
+    for name in names:
+        refusals, skipped[name] = undeclared.label_codes(table[name])
+        missing[name] = [*refusals, *undeclared.number_codes(table[name])]
+    lines = [
+        f"{keyword}={_grouped(codes)},"
+        for keyword, codes in (("missing_codes", missing), ("skip_codes", skipped))
+        if any(codes.values())
+    ]
+    flags = list(undeclared.flag_columns(table, names))
+    if flags:
+        marks = list(dict.fromkeys(mark for *_, found in flags for mark in found))
+        meaning = "" if set(marks) <= set("ABC") else f", missing={marks}, skipped=[]"
+        lines.append(f"flags=dfi.Flags({ {name: flag for name, flag, _ in flags} }{meaning}),")
+    if lines:
+        warn(
+            "Some values look like codes for a missing answer, but are modelled as real answers. "
+            f"Check them against the codebook, and then:\n{_declaration(lines)}"
+        )
+    return [name for flagged, flag, _ in flags for name in (flagged, flag)]
+
+
+def _grouped(codes: Mapping[str, Sequence[Label]]) -> dict[object, list[Label]]:
+    """Columns with the same codes share an entry. Words that recur are given for all columns."""
+    uses = Counter(code for found in codes.values() for code in found if isinstance(code, str))
+    common: list[Label] = list(uses) if max(uses.values(), default=0) > _SHOWN else []
+    columns = defaultdict(list)
+    for name, found in codes.items():
+        if own := tuple(code for code in found if code not in common):
+            columns[own].append(name)
+    entries = {names[0] if len(names) == 1 else (*names,): [*own] for own, names in columns.items()}
+    return {**({ALL_COLUMNS: common} if common else {}), **entries}
+
+
+def _warn_of_skips(validated: Validated, request: Request, flagged: list[str]) -> None:
+    questionnaire = validated.questionnaire
+    targets, steering = unfiltered(validated, {*request.left_out, *flagged})
+    wanted = set(targets if request.columns is None else request.columns) - set(request.exclude)
+    targets = [n for n in targets if n in wanted and questionnaire.table[n].missing.any()]
+    # Skip codes already keep the rows that were not asked from being filled.
+    targets = [name for name in targets if not questionnaire.table[name].skipped.any()]
+    if found := dict(islice(skip_rules(questionnaire, targets, steering, CLEAR), _SHOWN)):
+        more = "\nsuggest_filters() may find more." * (len(found) == _SHOWN)
+        warn(
+            f"{few(found)}: never observed in a large group of rows, and imputed there all the "
+            "same. That is right if the answers are missing by plan. If the question did not "
+            f"apply, declare its filter:\n{_declaration([f'filters={found},'])}{more}"
+        )
+
+
+def _declaration(lines: list[str]) -> str:
+    return "".join([".mi.declare(\n", *(f"    {line}\n" for line in lines), ")"])

@@ -60,16 +60,15 @@ class Drawn:
     @cached_property
     def _rewritten(self) -> list[str]:
         """The columns with drawn cells, and those with codes or blanks to be turned into nulls."""
-        names = []
-        for name, column in self.run.table.items():
-            stored = self.validated.reading.stored.get(name)
-            if stored is not None and name not in self.run.rows:
-                null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
-                empty = np.isnan(column.values)
-                if (null == empty).all() and (column.observed | empty).all():
-                    continue
-            names.append(name)
-        return names
+        return [name for name in self.run.table if name in self.run.rows or not self._stands(name)]
+
+    def _stands(self, name: str) -> bool:
+        """The frame's own column is already the completed one."""
+        reading, values = self.validated.reading, self.run.table[name].values
+        if (stored := reading.stored.get(name)) is None:
+            return False
+        null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
+        return bool(np.where(np.isnan(values), null, values == reading.table[name].values).all())
 
 
 class Listed:

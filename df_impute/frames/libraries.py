@@ -204,7 +204,7 @@ class Polars:
 
     def put(self, series: Any, rows: Ints, values: Sequence[Any] | Floats) -> Any:
         if series.dtype == pl.Enum:
-            series = series.cast(pl.Enum(dict.fromkeys([*series.dtype.categories, *values])))
+            series = series.cast(pl.Enum([*dict.fromkeys([*series.dtype.categories, *values])]))
         elif series.dtype.is_numeric() or series.dtype == pl.Null:
             values = np.asarray(values, dtype=np.float64)
             if series.dtype == pl.Null or not _fits(values, self._numpy_dtype(series)):

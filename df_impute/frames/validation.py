@@ -12,6 +12,7 @@ from df_impute.frames.checks import Check, checks
 from df_impute.frames.encoding import Reading
 from df_impute.frames.libraries import names_of
 from df_impute.schema import Declarations
+from df_impute.schema.expressions import parse
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Table
 
@@ -66,6 +67,7 @@ def validate(frame: Any, schema: Declarations) -> Validated:
                 if culprits and not any(table[name].answered[rows].any() for name in culprits):
                     raise DataError(_report({check: rows}, reading, "No blanking mends this."))
                 blanked[check.description] = blanked.get(check.description, 0) + int(rows.sum())
+                culprits += _computed_from(culprits, schema)
                 table |= {name: _blank(table[name], rows) for name in culprits}
                 touched.update(culprits)
         remaining = [check for check in remaining if check.suspects]
@@ -80,6 +82,15 @@ def _culprits(check: Check, table: Table, rows: Mask, schema: Declarations) -> l
         if name in schema.derived and not table[name].observed[rows].any():
             found += [parent for parent in schema.parents[name] if parent not in found]
     return [name for name in found if name not in schema.design_columns] or found
+
+
+def _computed_from(names: list[str], schema: Declarations) -> list[str]:
+    """The derived columns that inherit a mistake in these, and would force it back."""
+    found = list(names)
+    for name in schema.order:
+        if name in schema.derived and not set(found).isdisjoint(parse(schema.derived[name]).names):
+            found.append(name)
+    return found[len(names) :]
 
 
 def _blank(column: Column, rows: Mask) -> Column:

@@ -7,6 +7,7 @@ from a normal regression, cut to the stretches that are allowed.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,13 @@ def starved(target: Target, rows: Ints) -> Mask:
     return column.bracketed[rows] & (stop - start < needed)
 
 
+class _Regression(NamedTuple):
+    forward: Callable[[Floats], Floats]  # from amounts to the model's scale
+    backward: Callable[[Floats], Floats]
+    predict: Callable[[Ints], Floats]
+    sigma: float
+
+
 @dataclass
 class Fallback:
     task: Task
@@ -59,12 +67,9 @@ class Fallback:
         return values
 
     def candidates(self, rows: Ints) -> tuple[Floats, Floats]:
-        """(rows, candidates): a draw from each stretch between turning points, and its log chance."""
+        """(rows, candidates): a draw from each stretch between turning points; its log chance."""
         task, (forward, backward, predict, sigma) = self.task, self._regression
-        column, known = task.target.column, self._known
-        points = self.guard.turning_points(
-            self.state, rows, float(np.median(known)), known.std() / 8 or 1
-        )
+        column, known, points = task.target.column, self._known, self.turning_points(rows)
         if column.low is not None and column.high is not None:
             points = np.column_stack((points, column.low[rows], column.high[rows]))
         limits = [end for end in (0.0, *column.limits) if abs(end) < 1e18]
@@ -99,6 +104,10 @@ class Fallback:
             (chances, np.full(points.shape, 2 * _UNLIKELY))
         )
 
+    def turning_points(self, rows: Ints) -> Floats:
+        near, step = float(np.median(self._known)), float(self._known.std()) / 8 or 1.0
+        return self.guard.turning_points(self.state, rows, near, step)
+
     def _snapped(self, draws: Floats, low: Floats, high: Floats, rows: Ints) -> Floats:
         """Move draws to an observed value in their stretch, if it holds enough of them."""
         target = self.task.target
@@ -130,15 +139,8 @@ class Fallback:
         return np.concatenate((self.task.target.seen, *ends))
 
     @cached_property
-    def _regression(
-        self,
-    ) -> tuple[
-        Callable[[Floats], Floats], Callable[[Floats], Floats], Callable[[Ints], Floats], float
-    ]:
-        """A normal regression that also learns from the rows with a bracket, by stochastic EM.
-
-        Gives the maps to its scale and back, its prediction, and its residual deviation.
-        """
+    def _regression(self) -> _Regression:
+        """A normal regression that also learns from the rows with a bracket, by stochastic EM."""
         task, column, known = self.task, self.task.target.column, self._known
         positive = known[known > 0]
         logs = known.min() >= 0 and len(positive) > 2 and skewness(positive) > 1
@@ -159,7 +161,7 @@ class Fallback:
             low, high = forward(column.low[ranged]), forward(column.high[ranged])
         rows = np.concatenate((ranged, task.donors[exact]))
         if not len(rows):
-            return forward, backward, lambda rows: np.zeros(len(rows)), 1.0
+            return _Regression(forward, backward, lambda rows: np.zeros(len(rows)), 1.0)
         weights = task.rng.standard_exponential(len(rows))
         design = task.design if len(task.donors) else task.predictors.design
         ridge = Ridge(design.terms[: 1 + len(rows) // 5], task.features.numbers, rows, weights)
@@ -171,7 +173,7 @@ class Fallback:
             residuals = y - ridge.fitted(coefficients)[0]
             fitted = (y - residuals)[: len(ranged)]
             sigma = max(float(np.sqrt(np.average(residuals**2, weights=weights))), 1e-3)
-        return forward, backward, lambda rows: ridge.predict(coefficients, rows)[0], sigma
+        return _Regression(forward, backward, lambda at: ridge.predict(coefficients, at)[0], sigma)
 
 
 def listed(target: Target) -> tuple[Floats, Floats]:

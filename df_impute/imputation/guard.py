@@ -38,7 +38,7 @@ class Guard:
         self.rules = [
             rule for rule in questionnaire.rules if self.affected.intersection(rule.names)
         ]
-        answered = [other for other in followers if table[other].answered[rows].any()]
+        self.answered = answered = [n for n in followers if table[n].answered[rows].any()]
         self.identities = [other for other in answered if other in questionnaire.formulas]
         # For each filter: the rows in which an answer further down shows that it was open.
         self.opened: dict[Node, Mask] = {}
@@ -126,7 +126,15 @@ class Guard:
         """The secant method, which for a linear rule is exact after one step."""
 
         def at(values: Floats) -> Floats:
-            return number(gap, self.view(state, rows, values)).values
+            view = self.view(state, rows, values)
+            for name in self.answered:  # a trial value that closes a filter must not hide answers
+                recorded, cells = self.questionnaire.table[name], view[name]
+                seen = recorded.observed[rows]
+                view[name] = cells._replace(
+                    values=np.where(seen, recorded.values[rows], cells.values),
+                    asked=np.where(seen, YES, cells.asked),
+                )
+            return number(gap, view).values
 
         x, previous = np.full(len(rows), near + step), np.full(len(rows), near)
         with np.errstate(all="ignore"):

@@ -52,6 +52,7 @@ def read_request(
     ]
     named += [name for key, names in request.predictors.items() for name in (key, *names)]
     check_names(named, [*table, *schema.ids, *request.left_out])
+    advice.advise(validated, request)
     return request
 
 

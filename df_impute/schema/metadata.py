@@ -1,12 +1,11 @@
 """Declarations from the metadata that pyreadstat gives for SPSS and Stata files."""
 
-import re
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 from df_impute.errors import SchemaError
-
-_NOT_ASKED = re.compile(r"not applicable|inapplicable|not asked|\b(iap|nap|skip(ped)?)\b", re.I)
+from df_impute.schema.wording import NOT_ASKED
 
 
 def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
@@ -18,7 +17,7 @@ def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
         ranges = [(r["lo"], r["hi"]) for r in metadata.missing_ranges.get(name, [])]
         ranges += [(code, code) for code in metadata.missing_user_values.get(name, [])]
         coded = {code: text for code, text in labels.items() if _is_missing(code, ranges)}
-        skips = {code: text for code, text in coded.items() if _NOT_ASKED.search(text)}
+        skips = {code: text for code, text in coded.items() if NOT_ASKED.search(text)}
         # The labels count as codes too, for a frame that was read with its labels applied.
         if skips:
             declared["skip_codes"][name] = [*skips, *skips.values()]
@@ -46,5 +45,5 @@ def _kind(answers: dict[Any, str], measure: str | None) -> str | None:
     if measure == "ordinal":
         return "ordinal"
     codes = sorted(code for code in answers if not isinstance(code, str))
-    neighbours = any(high - low == 1 for low, high in zip(codes, codes[1:], strict=False))
+    neighbours = any(high - low == 1 for low, high in pairwise(codes))
     return "nominal" if measure != "scale" and (neighbours or len(answers) > 2) else None

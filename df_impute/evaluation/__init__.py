@@ -1,0 +1,1 @@
+"""Describe holes, make them, and score the ways of filling them."""

@@ -1,0 +1,219 @@
+"""Find the skip rules that the data show: groups of rows in which a column is never answered."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.schema.expressions import quote
+from df_impute.schema.questionnaire import Questionnaire
+from df_impute.table import Column, Kind, Label
+
+_MAX_GROUPS = 128
+_MAX_TESTS = 3
+_EDGE_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What it takes for a group without answers to count as skipped.
+
+    Attributes
+    ----------
+    share : the group's smallest share of the rows that are still open
+    response : the lowest share of answers just outside it; a gentle decline is mere nonresponse
+    evidence : minus the log of the chance that so many rows are empty at that response rate
+    rows, candidates : how many rows are screened, and how many steering columns then examined
+    """
+
+    share: float
+    response: float
+    evidence: float
+    rows: int
+    candidates: int
+
+
+LIKELY = Standard(share=0.01, response=0.25, evidence=20, rows=20_000, candidates=40)
+CLEAR = Standard(share=0.05, response=0.35, evidence=30, rows=2_000, candidates=4)
+
+
+class _Side(NamedTuple):
+    text: str
+    closed: Mask
+    edge: float | None = None  # the last value at which there are answers
+
+
+class _Test(NamedTuple):
+    steering: str
+    text: str
+    closed: Mask  # by the steering answer, or because that was skipped
+
+
+def skip_rules(
+    questionnaire: Questionnaire,
+    targets: Sequence[str],
+    steering: Sequence[str],
+    standard: Standard = LIKELY,
+) -> Iterator[tuple[str, str]]:
+    """Columns with a filter that none of their answers breaks, the most answered first."""
+    table, schema = questionnaire.resolved, questionnaire.schema
+    answered = {name: _answered(name, questionnaire) for name in targets}
+    targets = [name for name in targets if answered[name].any() and not answered[name].all()]
+    if not targets:
+        return
+    screened = _screen([table[name] for name in steering], [answered[n] for n in targets], standard)
+    if not screened.any():
+        return
+    counts = {name: np.count_nonzero(table[name].observed) for name in (*steering, *targets)}
+    skipped = {name: table[name].skipped for name in steering}
+    parents: dict[str, Sequence[str]] = dict(schema.parents)
+    search = _Search(standard, skipped, set())
+    n_skipped = {name: np.count_nonzero(rows) for name, rows in skipped.items()}
+    for place, name in sorted(enumerate(targets), key=lambda target: -counts[target[1]]):
+        scores = {
+            steering[other]: screened[other, place] + n_skipped[steering[other]]
+            for other in np.flatnonzero(screened[:, place])
+            if counts[steering[other]] > counts[name]
+        }
+        candidates = [
+            table[other]
+            for other in sorted(scores, key=lambda other: -scores[other])
+            if not (skipped[other] & answered[name]).any() and not _descends(other, name, parents)
+        ]
+        if tests := search.conjunction(candidates[: standard.candidates], answered[name]):
+            parents[name] = [test.steering for test in tests]
+            skipped[name] = np.logical_or.reduce([table[name].skipped, *(t.closed for t in tests)])
+            n_skipped[name] = np.count_nonzero(skipped[name])
+            yield name, " and ".join(test.text for test in tests)
+
+
+def _answered(name: str, questionnaire: Questionnaire) -> Mask:
+    """An answer to a follow-up shows that a column was asked, too."""
+    answered = questionnaire.table[name].answered
+    for follower in questionnaire.followers(name):
+        answered = answered | questionnaire.table[follower].answered
+    return answered
+
+
+def _descends(name: str, ancestor: str, parents: Mapping[str, Sequence[str]]) -> bool:
+    found = [name]
+    for other in found:
+        found += [parent for parent in parents.get(other, ()) if parent not in found]
+    return ancestor in found
+
+
+def _screen(steering: list[Column], answered: list[Mask], standard: Standard) -> Floats:
+    """(steering, targets): about how many rows each would close, or 0 if that could be chance.
+
+    Each row's answers are packed into bits, so one pass over a column serves all targets.
+    """
+    n = len(answered[0])
+    rows: Ints | slice = slice(None)
+    if n > standard.rows:
+        rows = np.sort(np.random.default_rng(0).choice(n, standard.rows, replace=False))
+    sample = np.array([mask[rows] for mask in answered])
+    bits = np.zeros((sample.shape[1], -(-len(sample) // 64) * 8), dtype=np.uint8)
+    bits[:, : -(-len(sample) // 8)] = np.packbits(sample, axis=0).T
+    words, closed = bits.view(np.uint64), np.zeros((len(steering), len(sample)))
+    for place, column in enumerate(steering):
+        values = column.values[rows]
+        order = np.flatnonzero(column.observed[rows])
+        order = order[np.argsort(values[order])]
+        starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
+        if len(starts) < 2 or (len(starts) > _MAX_GROUPS and not _is_ordered(column)):
+            continue
+        starts = starts[:: -(-len(starts) // _MAX_GROUPS)]
+        groups = np.bitwise_or.reduceat(words[order], starts).view(np.uint8)
+        empty = np.unpackbits(groups, axis=1, count=len(sample)) == 0
+        if _is_ordered(column):
+            empty = np.minimum.accumulate(empty) | np.minimum.accumulate(empty[::-1])[::-1]
+        closed[place] = np.diff(starts, append=len(order)) @ empty
+    # The exact tests are stricter. Other parts of a filter may hide half of the evidence here.
+    answers, size = sample.sum(axis=1), sample.shape[1]
+    evidence = -closed * np.log1p(-np.minimum(answers / np.maximum(size - closed, 1), 0.99))
+    promising = (evidence >= standard.evidence / 2) & (closed >= standard.share * answers)
+    return np.where(promising, closed * n / size, 0)
+
+
+@dataclass
+class _Search:
+    """`skipped` and `accepted` grow as filters are found, and help to find the next ones."""
+
+    standard: Standard
+    skipped: Mapping[str, Mask]
+    accepted: set[str]
+
+    def conjunction(self, candidates: list[Column], answered: Mask) -> list[_Test]:
+        """Add the test that closes most of the open rows, for as long as one is convincing."""
+        offers = {column: _widest_tests(column, answered) for column in candidates}
+        chosen, open_ = list[_Test](), np.ones(len(answered), dtype=bool)
+
+        def merit(column: Column) -> tuple[int, int]:
+            closed = open_ & self._closed(column, offers[column])
+            return int(np.count_nonzero(closed)), -len(column.support)
+
+        while len(chosen) < _MAX_TESTS:
+            for column in sorted(offers, key=merit, reverse=True):
+                if sides := [
+                    s for s in offers[column] if self._convinces(s, column, answered, open_)
+                ]:
+                    break
+            else:
+                break
+            texts = [side.text for side in sides]
+            self.accepted.update(texts)
+            chosen.append(_Test(column.name, " and ".join(texts), self._closed(column, sides)))
+            open_ &= ~chosen[-1].closed
+            del offers[column]
+        return chosen
+
+    def _closed(self, column: Column, sides: list[_Side]) -> Mask:
+        closed: Mask = np.logical_or.reduce([self.skipped[column.name], *(s.closed for s in sides)])
+        return closed
+
+    def _convinces(self, side: _Side, column: Column, answered: Mask, open_: Mask) -> bool:
+        size, standard = np.count_nonzero(side.closed & open_), self.standard
+        if size < max(standard.share * np.count_nonzero(open_), 1):
+            return False
+        others = np.flatnonzero(open_ & column.observed & ~side.closed)
+        if side.edge is not None and side.text not in self.accepted and len(others) > _EDGE_ROWS:
+            distances = np.abs(column.values[others] - side.edge)
+            others = others[distances <= np.partition(distances, _EDGE_ROWS)[_EDGE_ROWS]]
+        response = min(float(answered[others].mean()), 0.99)
+        evidence = -size * np.log1p(-response)
+        return bool(response >= standard.response and evidence >= standard.evidence)
+
+
+def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
+    """The tests on a column that close as many rows as they can without closing an answer."""
+    seen, name = column.values[answered & column.observed], quote(column.name)
+    if not len(seen):
+        return []
+    low, high = seen.min(), seen.max()
+    if _is_ordered(column) and low < high:
+        below, above = (column.observed & x for x in (column.values < low, column.values > high))
+        only_zeros = column.kind is Kind.CONTINUOUS and not column.values[below].any()
+        return [
+            _Side(
+                f"{name} > 0" if only_zeros else f"{name} >= {_spelled(column, low)!r}", below, low
+            ),
+            _Side(f"{name} <= {_spelled(column, high)!r}", above, high),
+        ]
+    open_ = np.unique(seen)
+    labels = [_spelled(column, value) for value in open_]
+    text = f"{name} == {labels[0]!r}" if len(labels) == 1 else f"{name} in {labels!r}"
+    return [_Side(text, column.observed & ~np.isin(column.values, open_))]
+
+
+def _is_ordered(column: Column) -> bool:
+    return column.kind not in (Kind.NOMINAL, Kind.BINARY)
+
+
+def _spelled(column: Column, value: float) -> Label:
+    if column.kind.has_levels:
+        return column.levels[int(value)]
+    if column.kind is Kind.DATE:
+        return str(np.datetime_as_string(np.datetime64(round(value * 1e6), "us"), unit="auto"))
+    return int(value) if value.is_integer() else float(value)
