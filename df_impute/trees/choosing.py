@@ -15,6 +15,7 @@ from df_impute.trees.surrogates import add_surrogates, best_observed_split
 BY_GAIN, BY_TESTS, WITH_SURROGATES = range(3)
 MAIN_LEVEL, PAIR_LEVEL = 0.10, 0.20  # of the tests, before Bonferroni's correction
 MAX_LEVELS_FOR_SUBSETS = 11
+MAX_ATTEMPTS = 8  # at splitting a node on the next strongest predictor
 
 
 class Search(NamedTuple):
@@ -139,7 +140,9 @@ def choose(
     if by_tests:
         _label(search.classes, data.lanes, donors, totals[2], tables.z, tables.class_sizes)
     gain, f, first, width = needed, -1, 0, len(totals)
-    while f < 0 and first < len(pool):  # more are drawn if none of those tried can split
+    attempts = 0
+    while f < 0 and first < len(pool) and attempts < MAX_ATTEMPTS:
+        # More are drawn if none of those tried can split.
         last = min(first + search.n_tried, len(pool))
         if search.n_tried < len(pool):
             _draw(pool, first, last, search.state)
@@ -147,13 +150,13 @@ def choose(
         first, pair = last, 0
         if by_tests:
             pair = _nominate(data, tables, tried, donors, min_leaf, search.evidence)
-        while f < 0:
+        while f < 0 and attempts < MAX_ATTEMPTS:
             if by_tests:
                 if not pair:
                     tables.occupied[0] = chisquared.strongest(tables.statistic, tables.df, tried)
                     if tables.occupied[0] < 0:
                         break
-                among, pair = tables.occupied[: max(pair, 1)], 0
+                among, pair, attempts = tables.occupied[: max(pair, 1)], 0, attempts + 1
                 for g in among:
                     tables.statistic[g] = -1.0
             kernels.count(data.bins, offsets, among, donors, data.lanes, histogram)

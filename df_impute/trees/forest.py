@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,42 +41,58 @@ class Forest:
         return np.asarray(gains / (gains.sum() or 1.0))
 
 
-class _Batch(NamedTuple):
-    trees: list[KeptTree]
-    sums: Floats
-    votes: Ints
+def tried_by_default(n_predictors: int, has_classes: bool) -> int:
+    """Breiman's rule for the predictors to draw at each node."""
+    return max(round(n_predictors**0.5 if has_classes else n_predictors / 3), 1)
 
 
 def grow_forest(
     grower: Grower, n_trees: int, rng: np.random.Generator, n_jobs: int | None = 1
 ) -> Forest:
-    """Grow each tree on a bootstrap sample of the donors. The result does not depend on `n_jobs`."""
+    """Grow each tree on a bootstrap sample of the donors, alike for any `n_jobs`."""
+    return Forest(*_grow(grower, None, n_trees, rng, n_jobs))
+
+
+def forest_predictions(
+    grower: Grower, rows: Ints, n_trees: int, rng: np.random.Generator, n_jobs: int | None = 1
+) -> tuple[Floats, Floats]:
+    """What that forest predicts out of bag, and for other `rows`. No tree is held in memory."""
+    predicted = _grow(grower, rows, n_trees, rng, n_jobs)[1]
+    return predicted[: len(grower.donors)], predicted[len(grower.donors) :]
+
+
+def _grow(
+    grower: Grower, others: Ints | None, n_trees: int, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[list[KeptTree], Floats]:
     sizes = np.diff([*range(0, n_trees, _TREES_PER_JOB), n_trees]).tolist()
-    jobs = list(zip(sizes, rng.spawn(len(sizes)), strict=True))
+    shared, jobs = (grower, others), list(zip(sizes, rng.spawn(len(sizes)), strict=True))
     if n_jobs == 1 and len(jobs) == 1:  # as within a chain, which has its own progress bar
-        batches = [_grow_batch(grower, Progress(), *jobs[0])]
+        batches = [_grow_batch(shared, Progress(), *jobs[0])]
     else:
         large = len(grower.donors) * len(grower.predictors) > _CELLS_WORTH_THREADS
-        batches = run_all(_grow_batch, grower, jobs, n_jobs, n_trees, "Growing trees", large)
-    sums = np.sum([batch.sums for batch in batches], axis=0)
-    votes = np.sum([batch.votes for batch in batches], axis=0)[:, None]
+        batches = run_all(_grow_batch, shared, jobs, n_jobs, n_trees, "Growing trees", large)
+    trees, sums, counts = zip(*batches, strict=True)
+    votes = sum(counts)[:, None]
     mean = np.average(grower.outputs, axis=1, weights=grower.weights)
-    out_of_bag = np.where(votes > 0, sums / np.maximum(votes, 1), mean)
-    return Forest([tree for batch in batches for tree in batch.trees], out_of_bag)
+    predicted = np.where(votes > 0, sum(sums) / np.maximum(votes, 1), mean)
+    return [tree for batch in trees for tree in batch], predicted
 
 
 def _grow_batch(
-    grower: Grower, progress: Progress, n_trees: int, rng: np.random.Generator
-) -> _Batch:
-    n = len(grower.donors)
+    shared: tuple[Grower, Ints | None], progress: Progress, n_trees: int, rng: np.random.Generator
+) -> tuple[list[KeptTree], Floats, Ints]:
+    grower, others = shared
+    rows = grower.donors if others is None else np.concatenate((grower.donors, others))
     counting = np.flatnonzero(grower.weights)
-    batch = _Batch([], np.zeros((n, len(grower.outputs))), np.zeros(n, dtype=np.intp))
+    trees, sums = [], np.zeros((len(rows), len(grower.outputs)))
+    votes = np.zeros(len(rows), dtype=np.intp)
     for seed in rng.integers(2**63, size=n_trees).tolist():
         drawn = counting[(rng.random(len(counting)) * len(counting)).astype(np.intp)]
-        times = np.bincount(drawn, minlength=n)
-        tree, unseen = grower.tree(times, seed), np.flatnonzero(times == 0)
-        batch.trees.append(tree)
-        batch.sums[unseen] += tree.predict(grower.features, grower.donors[unseen])
-        batch.votes[unseen] += 1
+        times = np.bincount(drawn, minlength=len(rows))
+        tree, unseen = grower.tree(times[: len(grower.donors)], seed), np.flatnonzero(times == 0)
+        if others is None:
+            trees.append(tree)
+        sums[unseen] += tree.predict(grower.features, rows[unseen])
+        votes[unseen] += 1
         progress.tick()
-    return batch
+    return trees, sums, votes

@@ -65,6 +65,12 @@ class KeptTree:
     weight: Floats
     value: Floats
 
+    @classmethod
+    def stump(cls, size: int, value: Floats) -> Self:
+        """A tree without a split."""
+        left, sizes = np.array([-1]), np.array([size])
+        return cls(left, left, _room_for_rules(0, 0), sizes, 1.0 * sizes, value[None])
+
     def leaves(self, features: Features, rows: Ints | None = None) -> Ints:
         """The leaf of each row. The features must have the binnings of those it was grown on."""
         rows = np.arange(len(features.bins)) if rows is None else rows
@@ -136,7 +142,7 @@ class Grower:
     classes: Ints | None = None
 
     def tree(self, times: Floats | Ints | Mask | None = None, seed: int = 0) -> KeptTree:
-        """Grow in full. `times` multiplies the weights, and rows that then have none are left out."""
+        """Grow in full. `times` multiplies the weights, and rows left with none drop out."""
         return self.grow(times, seed)[0]
 
     def grow(
@@ -220,11 +226,6 @@ class Grower:
         n_rules = (n // growth.min_leaf + 1) * per_split
         # A rule lists no more levels than the smaller child has rows, and a row is seldom in that.
         n_levels = min(n_rules * n_bins, n * n.bit_length() * per_split + n_bins)
-        room = Rules(
-            np.empty((n_rules, rules.RULE_FIELDS), np.int32),
-            np.empty(n_rules),
-            np.empty(n_levels, np.uint16),
-        )
         return Search(
             selection=_SELECTIONS[growth.selection],
             n_tried=growth.n_tried or k,
@@ -237,8 +238,13 @@ class Grower:
             cells=np.empty(n * width),
             totals=np.empty(width),
             tables=tables,
-            rules=room,
+            rules=_room_for_rules(n_rules, n_levels),
         )
+
+
+def _room_for_rules(n_rules: int, n_levels: int) -> Rules:
+    fields = np.empty((n_rules, rules.RULE_FIELDS), np.int32)
+    return Rules(fields, np.empty(n_rules), np.empty(n_levels, np.uint16))
 
 
 @kernel

@@ -14,7 +14,7 @@ Loss: TypeAlias = Callable[[KeptTree, Ints, Ints], Floats]
 
 
 class Pruned(NamedTuple):
-    """A pruned tree, and what the trees of the other folds, pruned alike, predict for each donor."""
+    """A pruned tree, and for each donor the prediction of its fold's tree, pruned alike."""
 
     tree: KeptTree
     held_out: Floats

@@ -3,32 +3,38 @@
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Mask
 from df_impute.binning import Binning
 from df_impute.table import Kind, Label
 from df_impute.trees import rules
 from df_impute.trees.kept import KeptTree
 
+Describe: TypeAlias = Callable[[Floats], str]
+
 _SHOWN_LEVELS = 8
 
 
-def _means(value: Floats) -> str:
+def means(value: Floats) -> str:
     return ", ".join(f"{mean:,.0f}" if abs(mean) >= 1000 else f"{mean:.4g}" for mean in value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Readable:
-    """A tree with the name, binning and labels of each feature. `describe` words a node's value."""
+    """A tree with the name, binning and labels of each feature.
+
+    `describe` words a node's value. Rules mention nulls for the features in `has_nulls`, or all.
+    """
 
     tree: KeptTree
     names: Sequence[str]
     binnings: Sequence[Binning]
     levels: Sequence[Sequence[Label]]
-    describe: Callable[[Floats], str] = _means
+    describe: Describe = means
+    has_nulls: Mask | None = None
 
     def __repr__(self) -> str:
         """One line for each node, indented by its depth. Leaves end in their number."""
@@ -60,7 +66,8 @@ class Readable:
         if if_null == rules.NEXT_RULE:
             surrogate = self.names[self.tree.rules.fields[rule + 1, rules.FEATURE]]
             return f"{text} (if missing, by {surrogate})"
-        return text + " or missing" * int(side == if_null)
+        matters = self.has_nulls is None or self.has_nulls[feature]
+        return f"{text} or missing" if side == if_null and matters else text
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""

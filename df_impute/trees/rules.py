@@ -14,7 +14,7 @@ LEFT, RIGHT, NEXT_RULE = range(3)
 
 
 class Data(NamedTuple):
-    """The local rows of a growing tree. `numbers` is global: `predictors` and `rows` point in it."""
+    """The local rows of a growing tree. `predictors` and `rows` point into the whole `numbers`."""
 
     bins: Ints
     offsets: Ints
@@ -74,7 +74,7 @@ def route(rules: Rules, rule: Ints, left: Ints, numbers: Floats, rows: Ints, lea
 
 @kernel
 def record(data: Data, donors: Ints, f: int, goes_left: Mask, rules: Rules, rule: int) -> bool:
-    """Write a split of bins as a rule. That fails if single precision cannot tell its sides apart."""
+    """Write a split of bins as a rule. That fails if float32 cannot tell its sides apart."""
     fields, null = rules.fields, data.offsets[f + 1] - data.offsets[f] - 1
     end = fields[rule - 1, END_OF_LEVELS] if rule else 0
     fields[rule, FEATURE], fields[rule, IF_NULL] = data.predictors[f], 1 - goes_left[null]

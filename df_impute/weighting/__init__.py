@@ -1,0 +1,1 @@
+"""A mean under nonresponse, from models of the response and of the outcome."""
