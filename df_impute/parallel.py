@@ -1,9 +1,11 @@
 """Run independent jobs through joblib, with a progress bar and a prompt stop on Ctrl-C."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
+from numbers import Integral
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
@@ -46,26 +48,70 @@ def run_all(
 ) -> list[Result]:
     """``work(shared, progress, *job)`` for each job, in order.
 
-    `n_jobs=None` takes what `joblib.parallel_config` says, or else every core.
+    `n_jobs=None` takes what `joblib.parallel_config` says, or else every core. A Dask cluster is
+    sent `shared` once, so put the data there and keep the jobs small.
     """
-    if n_jobs is None:
-        elsewhere = not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-        n_jobs = get_active_backend()[1] or (-1 if worth_threads or elsewhere else 1)
+    n_jobs = workers(n_jobs, worth_threads)
     # `disable=None` keeps the bar out of pipes and log files.
     bar = tqdm(total=ticks, desc=label, delay=_SECONDS_BEFORE_BAR, disable=None, leave=False)
     progress = Progress(bar)
+    parcel = _Parcel(shared)
+    if n_jobs > 1 and on_cluster():
+        parcel = _send(parcel)
     try:
         with bar, _blas().limit(limits=1):
-            calls = (delayed(_call)(work, shared, progress, job) for job in jobs)
+            calls = (delayed(_call)(work, parcel, progress, job) for job in jobs)
             results: list[Result] = Parallel(n_jobs=n_jobs, prefer="threads")(calls)
             return results
     finally:
         progress.stop.set()
 
 
-def _call(work: Callable[..., Result], shared: object, progress: Progress, job: Any) -> Result:
+def workers(n_jobs: int | None, worth_threads: bool = True) -> int:
+    """How many jobs would run at once."""
+    if n_jobs is None:
+        elsewhere = not getattr(_backend(), "uses_threads", False)
+        n_jobs = get_active_backend()[1] or (-1 if worth_threads or elsewhere else 1)
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of jobs, or -1 for all; got {n_jobs!r:.40}.")
+    count = int(_backend().effective_n_jobs(n_jobs))
+    # Given one job at a time, joblib would run it here, and not on the cluster's only worker.
+    return max(count, 2) if on_cluster() else count
+
+
+def on_cluster() -> bool:
+    """`joblib.parallel_config` has chosen the Dask backend."""
+    return hasattr(_backend(), "client")
+
+
+def _backend() -> Any:
+    return get_active_backend(prefer="threads")[0]
+
+
+class _Parcel:
+    """Keeps Dask from searching the shared data for tasks, and from copying it as it does."""
+
+    def __init__(self, content: object) -> None:
+        self.content = content
+
+    def arrive(self) -> Self:
+        return self
+
+
+def _send(parcel: _Parcel) -> Any:
+    """A future that jobs receive as the parcel.
+
+    It is a task's result, which the scheduler can make again. Scattered data would die with the
+    worker that held it.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return _backend().client.submit(parcel.arrive, pure=False)
+
+
+def _call(work: Callable[..., Result], parcel: _Parcel, progress: Progress, job: Any) -> Result:
     with _blas().limit(limits=1):  # again, as this may be another process
-        return work(shared, progress, *job)
+        return work(parcel.content, progress, *job)
 
 
 @cache

@@ -13,6 +13,7 @@ from df_impute.estimation.variance import Design
 from df_impute.linear.families import Rows
 from df_impute.linear.fitting import ORDERED, Fit, fit
 from df_impute.linear.rank import Basis, basis_of
+from df_impute.parallel import Progress, run_all
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,10 @@ def regress(
     elif design.replicates is None:
         spread = result.scores() @ bread
     else:
-        weights = design.replicates.weights
+        jobs = [(i,) for i in range(len(design.replicates.weights))]
+        shared = layout, data, solution, design.replicates.weights, rows
         spread = np.array(
-            [_refit(layout, replace(data, weights=w[rows]), solution) for w in weights]
+            run_all(_replicate, shared, jobs, None, len(jobs), "Refitting", worth_threads=False)
         )
         spread[:, np.isnan(solution.estimate)] = np.nan
     if design is not None and design.stages and np.ptp(design.stages[-1].unit[rows]) == 0:
@@ -171,6 +173,14 @@ def covariance_of(domains: Sequence[Regressed], design: Design | None) -> Floats
     if design is None:
         return np.asarray(stacked if len(spreads) == 1 else sparse.csr_array(stacked).toarray())
     return design.covariance_of_total(stacked, np.concatenate([each.rows for each in domains]))
+
+
+def _replicate(
+    shared: tuple[Layout, Rows, Solution, Floats, Ints], progress: Progress, replicate: int
+) -> Floats:
+    layout, data, solution, weights, rows = shared
+    progress.tick()
+    return _refit(layout, replace(data, weights=weights[replicate, rows]), solution)
 
 
 def _refit(layout: Layout, data: Rows, full: Solution) -> Floats:

@@ -1,18 +1,23 @@
 """Run chains, in parallel where that pays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from df_impute import memory
 from df_impute.imputation.chain import Chain
+from df_impute.imputation.convergence import warn_if_unmixed
 from df_impute.imputation.plan import Plan
-from df_impute.imputation.run import Draws, Run
-from df_impute.parallel import Progress, run_all
+from df_impute.imputation.run import Draws, Run, narrowed
+from df_impute.parallel import Progress, on_cluster, run_all, workers
 
-DEFAULT_SWEEPS = 10
 # Below this many cells, threads spend longer waiting for the GIL than they save.
 _CELLS_WORTH_THREADS = 30_000
+# Bytes, for the estimate of memory.
+_PER_ROW_OF_A_FIT = 100
+_PER_COLUMN_OF_A_RESULT = 500
 
 
 def run_chains(
@@ -27,16 +32,17 @@ def run_chains(
     """Run `m` chains, or take those of an `earlier` run further."""
     done = 0 if earlier is None else earlier.sweeps
     sweeps = sweeps if any(plan.repeats) else 1 - done
+    n_jobs = _chains_at_once(plan, m, sweeps, n_jobs)
     starts: Sequence[Draws | None] = [None] * m if earlier is None else earlier.chains
     jobs = [
         (child, sweeps, start)
         for child, start in zip(np.random.SeedSequence(seed).spawn(m), starts, strict=True)
     ]
     steps = sum(plan.repeats) * sweeps + (0 if done else 2 * len(plan.steps) - sum(plan.repeats))
-    worth_threads = plan.layout.observed.bins.size >= _CELLS_WORTH_THREADS
-    chains = run_all(_run_chain, plan, jobs, n_jobs, m * steps, "Imputing", worth_threads)
+    chains = run_all(_run_chain, plan, jobs, n_jobs, m * steps, "Imputing")
     best = any(getattr(step.models["later"].method, "best_guess", False) for step in plan.steps)
-    return Run(
+    again = {step.name for step, repeats in zip(plan.steps, plan.repeats, strict=True) if repeats}
+    run = Run(
         plan.table,
         plan.rows,
         chains,
@@ -46,7 +52,39 @@ def run_chains(
         settings,
         done + sweeps,
         best,
+        tuple(name for name in plan.order if name in again),
     )
+    if not best:
+        warn_if_unmixed(run)
+    return run
+
+
+def memory_needed(plan: Plan, m: int, sweeps: int) -> tuple[int, int]:
+    """About how many bytes the result takes, and how many each chain takes while it runs."""
+    features, table = plan.layout.observed, plan.table
+    result = sum(
+        len(rows) * (2 if table[name].kind.has_levels else 8)
+        + 16 * sweeps
+        + _PER_COLUMN_OF_A_RESULT
+        for name, rows in plan.rows.items()
+    )
+    values = sum(4 if table[name].kind.has_levels else 8 for name in plan.rows)
+    chain = len(features.bins) * (values + _PER_ROW_OF_A_FIT)
+    return m * (result + _PER_COLUMN_OF_A_RESULT), (
+        chain + features.bins.nbytes + features.numbers.nbytes
+    )
+
+
+def _chains_at_once(plan: Plan, m: int, sweeps: int, n_jobs: int | None) -> int:
+    """As many as were asked for and fit in memory. The draws do not depend on it."""
+    result, chain = memory_needed(plan, m, sweeps)
+    memory.require(
+        result + (0 if on_cluster() else chain),
+        f"Imputing {len(plan.layout.observed.bins):,} rows {m:,} times",
+        "Lower m, fill fewer columns with columns=, or leave some out with exclude=.",
+    )
+    wanted = workers(n_jobs, plan.layout.observed.bins.size >= _CELLS_WORTH_THREADS)
+    return wanted if on_cluster() else memory.how_many_fit(min(wanted, m), chain, result)
 
 
 def _run_chain(
@@ -59,4 +97,5 @@ def _run_chain(
         chain.resume(start)
     for sweep in range(sweeps):
         chain.sweep(first=start is None and sweep == 0)
-    return chain.draws()
+    draws = chain.draws()
+    return replace(draws, values={name: narrowed(x) for name, x in draws.values.items()})

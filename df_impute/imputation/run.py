@@ -2,12 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.table import Column, Table
+
+
+@cache
+def release() -> str:
+    return f"df_impute {version('df_impute')}"
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Draws:
     Attributes
     ----------
     values, skipped : dict of str to (rows,) arrays
-        The cells at `Run.rows`. Values are float32 where that loses nothing.
+        The cells at `Run.rows`. Values are float16 or float32 where that loses nothing.
     traces : dict of str to (sweeps, 2) float
         The mean and standard deviation of a column's drawn cells after each sweep.
     events : Counter of (column, what happened)
@@ -51,6 +58,10 @@ class Run:
         Why a column was left out of the models or left empty, or how else it was special.
     settings : dict
         The arguments of the call, with the seed that it really used.
+    iterated : tuple of str
+        The columns that every sweep drew anew. The others were final after the first.
+    software : str
+        The release that drew, which a saved run remembers.
     """
 
     table: Table
@@ -62,6 +73,25 @@ class Run:
     settings: dict[str, Any]
     sweeps: int
     best_guesses: bool = False
+    iterated: tuple[str, ...] = ()
+    software: str = field(default_factory=release)
+
+    def cells(self, chain: int, name: str) -> tuple[Ints, Floats]:
+        """The rows that one chain filled, and their values. Skipped cells are not among them."""
+        draws, rows = self.chains[chain], self.rows[name]
+        filled = ~np.isnan(draws.values[name]) & ~self.table[name].observed[rows]
+        if name in draws.skipped:
+            filled &= ~draws.skipped[name]
+        return rows[filled], draws.values[name][filled].astype(np.float64)
+
+    def traces(self, name: str) -> Floats:
+        """(chains, sweeps, 2): the mean and standard deviation of a column's drawn cells."""
+        return np.array([draws.traces[name] for draws in self.chains])
+
+    @property
+    def events(self) -> Counter[tuple[str, str]]:
+        """The cells that were not drawn in the usual way, summed over the chains."""
+        return sum((draws.events for draws in self.chains), Counter())
 
     def column(self, chain: int, name: str) -> Column:
         """A column as one chain completed it."""
@@ -75,3 +105,12 @@ class Run:
             skipped = np.array(skipped)
             skipped[rows] = draws.skipped[name]
         return replace(column, values=values, skipped=skipped, low=None, high=None)
+
+
+def narrowed(values: Floats) -> Floats:
+    """The same numbers in the smallest float type that holds them exactly."""
+    with np.errstate(over="ignore"):
+        for dtype in (np.float16, np.float32):
+            if np.array_equal(narrow := values.astype(dtype), values, equal_nan=True):
+                return narrow
+    return values

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Generic, Literal, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,10 @@ from df_impute.estimation.pooling import Analysis, Pooled, pool
 from df_impute.estimation.scales import Exponential, RSquared, Scale
 from df_impute.frames.libraries import PANDAS, Frame, Library
 from df_impute.interface import display
+from df_impute.interface.plots import figures
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MAIN = ("term", "estimate", "std_error", "df", "conf_low", "conf_high", "p_value", "fmi")
 _SIZES = ("n", "weighted_n")
@@ -252,6 +256,39 @@ class Estimates(Generic[Frame]):
             raise ValueError(f"cv= must lie between 0 and 1, such as 0.05, and not be {cv!r}.")
         return self.pooled.imputations_needed(cv)
 
+    def plot(self, terms: str | Sequence[str] | None = None, *, level: float = 0.95) -> "Figure":
+        """The estimates with their intervals, as a matplotlib figure.
+
+        `terms` names estimates or whole factors. By default a model shows all but its intercept,
+        thresholds and dispersion.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.Estimates.single(["a", "b"], [1.0, 3.0], [1, 1]).plot()
+        <Figure size ... with 1 Axes>
+        """
+        return self._figure(terms, level, managed=True)
+
+    def _figure(self, terms: str | Sequence[str] | None, level: float, managed: bool) -> "Figure":
+        places, labels = self._places(), self.labels
+        places |= {label: [i] for i, label in enumerate(labels) if label not in places}
+        if terms is None:
+            terms = [name for name in self.groups if name not in ("Intercept", "1")]
+        rows = []
+        for term in [terms] if isinstance(terms, str) else terms:
+            if term not in places:
+                raise SchemaError(f"There is no term {term!r}. {suggestion(term, places)}")
+            rows += places[term]
+        rows = sorted(set(rows or range(len(labels))))
+        columns = self._columns(level)
+        shown = {name: columns[name][rows] for name in ("estimate", "conf_low", "conf_high")}
+        reference = 1 if isinstance(self.scale, Exponential) else 0 if self.model else None
+        figure: Figure = figures().style.new_figure(managed)
+        names = [labels[i] for i in rows]
+        figures().coefficients.coefficients(figure, self.title, names, shown, level, reference)
+        return figure
+
     def __repr__(self) -> str:
         return display.as_text(*self._shown())
 
@@ -263,7 +300,8 @@ class Estimates(Generic[Frame]):
             raise ValueError("This needs a fitted model, from regress or pool.")
         return self.model
 
-    def _combined(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Pooled:
+    def _places(self) -> dict[str, list[int]]:
+        """Where the estimates of each term and each factor stand."""
         places: dict[str, list[int]] = {}
         for i, key in enumerate(self.pooled.keys):
             places.setdefault(str(key[0]), []).append(i)
@@ -273,7 +311,10 @@ class Estimates(Generic[Frame]):
                 groups.setdefault(stem, []).extend(found)
         for name, terms in self.groups.items():
             groups[name] = [i for term in terms for i in places.get(term, ())]
-        names = Names(self.labels, groups | places)
+        return groups | places
+
+    def _combined(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Pooled:
+        names = Names(self.labels, self._places())
         rows: dict[str, Floats] = {}
         for given in hypotheses:
             for hypothesis in given if isinstance(given, list | tuple) else [given]:

@@ -1,25 +1,34 @@
 """A sequence of completed frames, with the schema and the sample design that they share."""
 
 import operator
+import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast, overload
 
+from df_impute import memory
 from df_impute.errors import DataError, few
 from df_impute.estimation.design import Sample
-from df_impute.frames import supplied
-from df_impute.frames.completed import Completed, Listed
+from df_impute.frames import layouts, supplied
+from df_impute.frames.completed import Completed, Drawn, Listed
 from df_impute.frames.encoding import check_names, encode
 from df_impute.frames.libraries import Frame, Library, library_of, names_of
+from df_impute.imputation.convergence import unmixed
+from df_impute.interface import display
 from df_impute.interface.analysis import Analyses
+from df_impute.interface.checking import Checking
+from df_impute.interface.diagnostics import counted, filled_columns
+from df_impute.interface.doubting import Doubting
 from df_impute.interface.estimators import Columns, Estimator, names_in
+from df_impute.interface.resuming import resumed
 from df_impute.interface.schema import Schema
 
 Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
 
 
-class MultiplyImputed(Analyses[Frame], Sequence[Frame]):
+class MultiplyImputed(Analyses[Frame], Checking[Frame], Doubting[Frame], Sequence[Frame]):
     """m completed frames, each built on demand in the library of the data.
 
     `impute` makes one, and so do `from_frames` and `from_long`. The estimators use the declared
@@ -114,7 +123,7 @@ class MultiplyImputed(Analyses[Frame], Sequence[Frame]):
     def __getitem__(self, index: slice) -> "MultiplyImputed[Frame]": ...
     def __getitem__(self, index: int | slice) -> "Frame | MultiplyImputed[Frame]":
         if isinstance(index, slice):
-            return self._holding([self[i] for i in range(len(self))[index]])
+            return self._some(range(len(self))[index])
         if isinstance(index, str):
             raise TypeError(f"Pick a completed frame first, as in imputed[0][{index!r}].")
         if not -len(self) <= operator.index(index) < len(self):
@@ -125,9 +134,10 @@ class MultiplyImputed(Analyses[Frame], Sequence[Frame]):
         return map(self.completed.frame, range(len(self)))
 
     def __repr__(self) -> str:
-        first = self.completed.frame(0)
-        shape = f"{len(first):,} rows and {len(first.columns):,} columns"
-        return "\n".join([f"MultiplyImputed: {len(self)} frames of {shape}", *self.sample.notes])
+        return display.as_text(*self._shown())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(*self._shown())
 
     def pipe(
         self,
@@ -150,17 +160,73 @@ class MultiplyImputed(Analyses[Frame], Sequence[Frame]):
         for frame in self:
             result = function(frame, *args, **kwargs)
             frames.append(result := library_of(result).own(result))
+            if len(frames) == 1:
+                self._require_room(result, len(self) - 1, "pipe")
             if lost := [name for name in self.sample.columns if name not in names_of(result)]:
                 raise DataError(f"pipe dropped the design columns {few(lost)}. Keep them.")
         return self._holding(frames)
 
+    def resume(
+        self, iterations: int = 10, *, method: Any = None, n_jobs: int | None = None
+    ) -> "MultiplyImputed[Frame]":
+        """Run the chains for more sweeps. The result is that of one longer run.
+
+        Parameters
+        ----------
+        iterations : int
+        method : optional
+            As it was given to `impute`. It is needed only after `load`, and only if it was an
+            object or a function, which a file cannot hold.
+        n_jobs : int, optional
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> survey = dfi.datasets.household_survey(300)
+        >>> longer = survey.impute(m=2, seed=1, iterations=2).resume(3)
+        >>> longer[0].equals(survey.impute(m=2, seed=1, iterations=5)[0])
+        True
+        """
+        drawn = resumed(self.completed, iterations, method, n_jobs)
+        return MultiplyImputed(drawn, self.schema, self.sample)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `df_impute.load`, with the schema, the design, the seed and traces.
+
+        An earlier file at `path` is replaced only once the new one is complete.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> path = getfixture("tmp_path") / "survey.dfi"
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).save(path)
+        >>> len(dfi.load(path))
+        2
+        """
+        from df_impute.interface.keeping import save
+
+        save(self, path)
+
     def to_long(
-        self, *, original: bool = False, imputation: str = "imputation", row: str = "row"
+        self,
+        layout: Literal["mice", "stata"] | None = None,
+        *,
+        original: bool = False,
+        imputation: str = "imputation",
+        row: str = "row",
     ) -> Frame:
         """All the frames stacked, with two more columns: which imputation, and which row.
 
-        Imputations count from 1 and rows from 0. With `original`, the data with its holes comes
-        first, as imputation 0, which is the form that R's `mice::as.mids` and Stata read.
+        Parameters
+        ----------
+        layout : {"mice", "stata"}, optional
+            The form for R's ``mice::as.mids`` (``.imp`` and ``.id``), or for Stata's ``mi import
+            flong`` (``mi_m`` and ``mi_id``). Imputation 0 is the data with nulls in its holes,
+            and rows count from 1. The other parameters do not apply.
+        original : bool
+            Put the data first, as imputation 0, just as it was given.
+        imputation, row : str
+            The new columns' names. Imputations count from 1 and rows from 0.
 
         Examples
         --------
@@ -170,16 +236,52 @@ class MultiplyImputed(Analyses[Frame], Sequence[Frame]):
         [1, 1, 2, 2]
         """
         source = getattr(self.completed, "source", None)
-        if original and source is None:
-            raise DataError("The frame with its holes is not known after pipe or from_frames.")
-        return cast(
-            Frame, supplied.to_long(list(self), source if original else None, imputation, row)
-        )
+        if (original or layout) and source is None:
+            raise DataError(
+                "The frame with its holes is not known after pipe or from_frames."
+            )
+        self._require_room(self[0], len(self) + 1, "to_long")
+        if layout is None:
+            long = supplied.to_long(list(self), source if original else None, imputation, row)
+        else:
+            long = layouts.laid_out(self.completed, self.schema, layout)
+        return cast(Frame, long)
 
     @cached_property
     def _library(self) -> Library:
         source = getattr(self.completed, "source", None)
         return library_of(self.completed.frame(0) if source is None else source)
+
+    def _shown(self) -> tuple[str, dict[str, list[Any]], list[str]]:
+        first, columns, notes = self.completed.frame(0), {}, list(self.sample.notes)
+        shape = f"{counted(len(first), 'row')} and {counted(len(first.columns), 'column')}"
+        if isinstance(self.completed, Drawn) and (run := self.completed.run).methods:
+            shape += f"; seed {run.settings['seed']}, {counted(run.sweeps, 'sweep')}"
+            columns = filled_columns(run)
+            if names := unmixed(run):
+                notes.append(f"Not mixed: {few(names)}. Go on with resume().")
+        return f"MultiplyImputed: {counted(len(self), 'frame')} of {shape}", columns, notes
+
+    def _some(self, chosen: range) -> "MultiplyImputed[Frame]":
+        drawn = self.completed
+        # The first few imputations are those of a smaller run, so they keep its record.
+        if isinstance(drawn, Drawn) and chosen and chosen == range(len(chosen)):
+            run = replace(drawn.run, chains=drawn.run.chains[: len(chosen)])
+            fewer = Drawn(drawn.source, drawn.schema, drawn.validated, drawn.request, run)
+            return MultiplyImputed(fewer, self.schema, self.sample)
+        return self._holding([self[i] for i in chosen])
+
+    def _require_room(self, frame: Any, count: int, verb: str) -> None:
+        """Frames share the columns that nothing changed, so only the others are sure to count."""
+        library, run = library_of(frame), getattr(self.completed, "run", None)
+        own = [
+            x
+            for n, x in library.columns(frame).items()
+            if verb == "to_long" or (run and n in run.rows)
+        ]
+        size = sum(x.nbytes if library.name == "pandas" else x.estimated_size() for x in own)
+        remedy = "Take one frame at a time, as in `for frame in imputed`, or use pool."
+        memory.require(size * count, f"{verb} holds all {len(self)} frames at once, which", remedy)
 
     def _holding(self, frames: Sequence[Any]) -> "MultiplyImputed[Any]":
         if not frames:

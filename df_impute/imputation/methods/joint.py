@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints
+from df_impute.arrays import Floats, Ints, Mask
 from df_impute.binning import Features
 from df_impute.errors import DataError
 from df_impute.imputation.methods.parametric import from_probabilities
@@ -26,7 +26,8 @@ class _Joint(NamedTuple):
 def joint_normal(task: Task) -> Draw:
     """Draw from the conditional normal. The parameters are drawn once for the whole chain."""
     if "joint_normal" not in task.memory:
-        task.memory["joint_normal"] = _fit(task.memory["observed"], task.memory["seed"])
+        memory = task.memory
+        memory["joint_normal"] = _fit(memory["observed"], memory.get("teaches"), memory["seed"])
     terms, mean, covariance = task.memory["joint_normal"]
     target, rng, sources = task.target, task.rng, terms[:, 1].astype(np.intp)
     own, given = sources == target.feature, np.isin(sources, task.predictors.plain)
@@ -60,7 +61,7 @@ def joint_normal(task: Task) -> Draw:
     return draw
 
 
-def _fit(observed: Features, seed: int) -> _Joint:
+def _fit(observed: Features, teaches: Mask | None, seed: int) -> _Joint:
     ordinal = np.array([binning.kind is Kind.ORDINAL for binning in observed.binnings])
     many = observed.unordered & (observed.n_bins > MAX_DUMMIES + 1)
     terms = Design.of(observed, np.zeros_like(many), many).terms
@@ -75,4 +76,5 @@ def _fit(observed: Features, seed: int) -> _Joint:
     n, rng = observed.numbers.shape[1], np.random.default_rng(seed)
     x = matrix(terms[kept], observed.numbers, np.arange(n)).astype(np.float64)
     x[np.isnan(observed.numbers[sources[kept]])] = np.nan
-    return _Joint(terms[kept], *fit_normal(x.T, rng.standard_exponential(n), prior=1.0))
+    x = x if teaches is None else x[:, teaches]
+    return _Joint(terms[kept], *fit_normal(x.T, rng.standard_exponential(x.shape[1]), prior=1.0))

@@ -1,0 +1,133 @@
+"""A run of chains in an archive: which cells got which values, and the record of how.
+
+Nothing here depends on the planner. Levels are stored by label, as another library or release
+may number them differently.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from df_impute.arrays import Floats
+from df_impute.frames.archive import Archive
+from df_impute.frames.levels import with_levels
+from df_impute.frames.validation import Validated
+from df_impute.imputation.run import Draws, Run, narrowed
+from df_impute.schema.questionnaire import Questionnaire
+from df_impute.table import Column, Kind, Table
+
+
+def write_run(archive: Archive, run: Run) -> dict[str, Any]:
+    """Store the cells and traces, and return the rest for the manifest."""
+    for place, (name, rows) in enumerate(run.rows.items()):
+        columns: dict[str, Any] = {"row": rows}
+        for i, draws in enumerate(run.chains, 1):
+            values = draws.values[name]
+            columns[f"value_{i}"] = values.astype(np.promote_types(values.dtype, np.float32))
+            if name in draws.skipped:
+                columns[f"skipped_{i}"] = draws.skipped[name]
+        archive.write_table(f"cells/{place}.parquet", columns)
+    traced = list(run.chains[0].traces)
+    shape = (len(traced), len(run.chains), run.sweeps)
+    traces = np.reshape([run.traces(name) for name in traced], (-1, 2))
+    column, chain, sweep = np.indices(shape).reshape(3, -1)
+    archive.write_table(
+        "traces.parquet",
+        {
+            "column": np.array(traced, dtype=str)[column],
+            "imputation": chain + 1,
+            "sweep": sweep + 1,
+            "mean": traces[:, 0],
+            "sd": traces[:, 1],
+        },
+    )
+    return {
+        "software": run.software,
+        "settings": run.settings,
+        "sweeps": run.sweeps,
+        "columns": {
+            name: {"kind": column.kind, "levels": column.levels}
+            for name, column in run.table.items()
+        },
+        "cells": list(run.rows),
+        "traced": traced,
+        "iterated": run.iterated,
+        "methods": run.methods,
+        "predictors": run.predictors,
+        "notes": run.notes,
+        "chains": [
+            {
+                "events": [[*key, int(count)] for key, count in draws.events.items()],
+                "random_state": draws.random_state,
+            }
+            for draws in run.chains
+        ],
+    }
+
+
+def as_saved(validated: Validated, about: Mapping[str, Any]) -> Validated:
+    """The frame, with the kinds and the order of levels that its columns had in the run."""
+
+    def conformed(table: Table) -> Table:
+        saved = about["columns"]
+        return {n: _conformed(x, saved[n]) if n in saved else x for n, x in table.items()}
+
+    questionnaire = validated.questionnaire
+    validated.reading.table = conformed(validated.reading.table)
+    questionnaire = Questionnaire(questionnaire.schema, conformed(questionnaire.table))
+    return replace(validated, questionnaire=questionnaire)
+
+
+def read_run(archive: Archive, about: Mapping[str, Any], table: Table, best_guesses: bool) -> Run:
+    chains = [
+        Draws(
+            {},
+            {},
+            {},
+            Counter({(name, text): count for name, text, count in chain["events"]}),
+            chain["random_state"],
+        )
+        for chain in about["chains"]
+    ]
+    rows = {}
+    for place, name in enumerate(about["cells"]):
+        cells, column = archive.read_table(f"cells/{place}.parquet"), table[name]
+        rows[name] = cells["row"].to_numpy().astype(np.intp)
+        if not np.all((rows[name] >= 0) & (rows[name] < len(column.values))):
+            raise ValueError(f"the cells of {name!r} lie outside the frame")
+        for i, draws in enumerate(chains, 1):
+            draws.values[name] = narrowed(_held(cells[f"value_{i}"].to_numpy(), column))
+            if f"skipped_{i}" in cells.column_names:
+                draws.skipped[name] = cells[f"skipped_{i}"].to_numpy()
+    stored = archive.read_table("traces.parquet")
+    traces = np.column_stack([stored["mean"].to_numpy(), stored["sd"].to_numpy()])
+    shape = (len(about["traced"]), len(chains), about["sweeps"], 2)
+    for name, by_chain in zip(about["traced"], traces.reshape(shape), strict=True):
+        for draws, trace in zip(chains, by_chain, strict=True):
+            draws.traces[name] = trace
+    keys = ("methods", "predictors", "notes", "settings", "sweeps", "software")
+    record = {key: about[key] for key in keys} | {"iterated": tuple(about["iterated"])}
+    return Run(table, rows, chains, best_guesses=best_guesses, **record)
+
+
+def _conformed(column: Column, saved: Mapping[str, Any]) -> Column:
+    kind, levels = Kind(saved["kind"]), tuple(saved["levels"])
+    if column.kind is kind and column.levels == levels:
+        return column
+    if not column.observed.any():  # an empty column has no kind of its own
+        return replace(column, kind=kind, levels=levels)
+    found = replace(with_levels(column, levels) if kind.has_levels else column, kind=kind)
+    if kind.has_levels != column.kind.has_levels or (found.observed != column.observed).any():
+        raise ValueError(f"{column.name!r} no longer reads as the {kind} column that was saved")
+    return found
+
+
+def _held(values: Floats, column: Column) -> Floats:
+    """Dates as this library reads them. The other's seconds may differ in the last bit."""
+    if column.kind is not Kind.DATE or not len(support := column.support):
+        return values
+    nearest = support[np.searchsorted((support[1:] + support[:-1]) / 2, values)]
+    return np.where(np.isclose(nearest, values, rtol=1e-14, atol=0), nearest, values)

@@ -1,0 +1,153 @@
+"""Save imputations as one file, and load them again. docs/saving.md lays out the format."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from df_impute.errors import DataError, suggestion
+from df_impute.estimation.design import Sample, Strata
+from df_impute.frames import stored_runs
+from df_impute.frames.archive import Archive, replacing
+from df_impute.frames.completed import Drawn, Listed
+from df_impute.frames.converting import converted
+from df_impute.frames.stored_frames import read_frame, write_frame
+from df_impute.frames.validation import validate
+from df_impute.imputation.request import Request
+from df_impute.imputation.run import release
+from df_impute.interface.imputed import MultiplyImputed
+from df_impute.interface.schema import Schema
+
+FORMAT = 1
+_LIBRARIES = ("pandas", "polars")
+_DAMAGE = (
+    *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(LookupError, TypeError, ValueError, AttributeError),
+    *(pa.ArrowException, pl.exceptions.PolarsError),
+)
+
+
+def save(imputed: MultiplyImputed[Any], path: str | os.PathLike[str]) -> None:
+    completed = imputed.completed
+    with replacing(path) as file, ZipFile(file, "w") as zipped:
+        archive = Archive(zipped)
+        manifest: dict[str, Any] = {
+            "format": FORMAT,
+            "written_by": release(),
+            "best_guesses": completed.best_guesses,
+            "sample": _describe_sample(imputed.sample),
+        }
+        if (source := getattr(completed, "source", None)) is not None:
+            manifest["data"] = write_frame(archive, "data", source)
+        if isinstance(completed, Drawn):
+            manifest["run"] = stored_runs.write_run(archive, completed.run)
+        else:
+            manifest["frames"] = [
+                write_frame(archive, f"frames/{i}", frame) for i, frame in enumerate(imputed, 1)
+            ]
+        archive.write_text("schema.json", imputed.schema.to_json())
+        archive.write_json("manifest.json", manifest)
+
+
+def load(
+    path: str | os.PathLike[str], *, library: Literal["pandas", "polars"] | None = None
+) -> MultiplyImputed[Any]:
+    """Open what `MultiplyImputed.save` wrote. Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path : str or Path
+    library : {"pandas", "polars"}, optional
+        By default the library that the frames were saved from.
+
+    Raises
+    ------
+    DataError
+        The file is damaged, of another kind, or from a newer release.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> path = getfixture("tmp_path") / "survey.dfi"
+    >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).save(path)
+    >>> dfi.load(path, library="polars")[0].shape
+    (300, 16)
+    """
+    if library not in (None, *_LIBRARIES):
+        raise ValueError(f"There is no library {library!r}. {suggestion(library, _LIBRARIES)}")
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            archive = Archive(ZipFile(file))
+            manifest = archive.read_json("manifest.json")
+            if manifest["format"] <= FORMAT:
+                return _read(archive, manifest, library)
+        except _DAMAGE as error:
+            raise DataError(
+                f"{str(path)!r} is truncated, damaged, or not a file that imputed.save wrote "
+                f"({type(error).__name__}: {error!s:.200}). Copy or save it again."
+            ) from error
+    raise DataError(
+        f"{str(path)!r} has format {manifest['format']}, and this release reads up to {FORMAT}. "
+        "Upgrade df_impute."
+    )
+
+
+def _read(
+    archive: Archive, manifest: Mapping[str, Any], library: str | None
+) -> MultiplyImputed[Any]:
+    def frame(about: Mapping[str, Any]) -> Any:
+        return converted(read_frame(archive, about), library or about["library"])
+
+    schema = Schema.from_json(archive.read_bytes("schema.json"))
+    sample = _read_sample(manifest["sample"], schema)
+    source = frame(manifest["data"]) if "data" in manifest else None
+    if "run" not in manifest:
+        listed = Listed([frame(x) for x in manifest["frames"]], schema, manifest["best_guesses"])
+        listed.source = source  # type: ignore[attr-defined]
+        return MultiplyImputed(listed, schema, sample)
+    validated = stored_runs.as_saved(validate(source, schema), manifest["run"])
+    table = validated.questionnaire.resolved
+    run = stored_runs.read_run(archive, manifest["run"], table, manifest["best_guesses"])
+    request = Request(*(run.settings[k] for k in ("method", "columns", "exclude", "predictors")))
+    return MultiplyImputed(Drawn(source, schema, validated, request, run), schema, sample)
+
+
+def _describe_sample(sample: Sample) -> dict[str, Any]:
+    """The full sample's counts. After `pipe`, the saved rows may be only a domain of it."""
+    return {
+        "df": None if np.isinf(sample.df) else sample.df,
+        "declared": sample.declared,
+        "notes": sample.notes,
+        "stages": [
+            {
+                "columns": stage.columns,
+                "unit": stage.unit,
+                "strata": sorted(stage.position, key=stage.position.__getitem__),
+                "sampled": stage.sampled.tolist(),
+                "fraction": stage.fraction.tolist(),
+            }
+            for stage in sample.stages
+        ],
+    }
+
+
+def _read_sample(about: Mapping[str, Any], schema: Schema) -> Sample:
+    stages = tuple(
+        Strata(
+            tuple(stage["columns"]),
+            stage["unit"],
+            {tuple(labels): place for place, labels in enumerate(stage["strata"])},
+            np.array(stage["sampled"], dtype=np.intp),
+            np.array(stage["fraction"], dtype=float),
+        )
+        for stage in about["stages"]
+    )
+    df = np.inf if about["df"] is None else about["df"]
+    notes = tuple(about["notes"])
+    return Sample(schema.weights, stages, schema.replicates, df, about["declared"], notes)

@@ -1,0 +1,204 @@
+"""`imputed.plot`: choose the columns, and hand them to a figure."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from df_impute.errors import DataError, few, suggestion
+from df_impute.evaluation.completion import Completion
+from df_impute.evaluation.diagnosis import column_r_hat
+from df_impute.frames.encoding import check_names
+from df_impute.imputation.convergence import unmixed
+from df_impute.imputation.run import Run
+from df_impute.interface import imputing
+from df_impute.schema import Declarations, coercion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Names: TypeAlias = str | int | Sequence[str | int] | None
+
+KINDS = ("missingness", "traces", "distributions", "qq", "filters", "tree")
+_PANELS, _LINES, _MOST = 12, 40, 250
+
+
+def can_draw() -> bool:
+    return find_spec("matplotlib") is not None
+
+
+def figures() -> Any:
+    """The package that draws. It is loaded on first use, as matplotlib is optional and slow."""
+    if not can_draw():
+        raise ImportError("Figures need matplotlib: pip install 'df_impute[plot]'")
+    return import_module("df_impute.interface.figures")
+
+
+class Plots:
+    """Each method returns a matplotlib figure. ``imputed.plot("qq")`` is ``imputed.plot.qq()``.
+
+    Without `columns`, a wide frame shows those that matter most, and the figure says so.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot("qq", "pay")
+    <Figure size ... with 1 Axes>
+    """
+
+    def __init__(self, record: Callable[[], Run], schema: Declarations, managed: bool = True):
+        self._record, self._schema, self._managed = record, schema, managed
+
+    def __call__(self, kind: str = "distributions", *args: Any, **kwargs: Any) -> "Figure":
+        if kind not in KINDS:
+            raise ValueError(f"There is no plot {kind!r}. {suggestion(kind, KINDS)}")
+        figure: Figure = getattr(self, kind)(*args, **kwargs)
+        return figure
+
+    def __repr__(self) -> str:
+        return f"imputed.plot offers: {', '.join(KINDS)}"
+
+    def missingness(self, columns: Names = None) -> "Figure":
+        """The commonest patterns of observed, missing and skipped cells before imputation.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.missingness()
+        <Figure size ...>
+        """
+        run = self._record()
+        holes = {
+            name: column.missing.sum() / max((~column.skipped).sum(), 1)
+            for name, column in run.table.items()
+            if not run.notes.get(name, "").startswith("carried")
+        }
+        ranked = sorted(filter(holes.get, holes), key=lambda name: -holes[name])
+        names = ranked[:_LINES] if columns is None else self._named(columns, list(run.table), "")
+        left_out = len(ranked) - len(names) if columns is None else 0
+        return self._draw(
+            figures().holes.missingness, run.table, names, left_out, "most incomplete"
+        )
+
+    def traces(self, columns: Names = None) -> "Figure":
+        """The mean and spread of the drawn cells after each sweep. Levels count as 0, 1, 2...
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.traces("pay")
+        <Figure size ... with 2 Axes>
+        """
+        run = self._record()
+        if not run.sweeps:
+            raise DataError("Imputations that were made elsewhere have no traces.")
+        suspect = unmixed(run)
+        ranked = sorted(
+            run.chains[0].traces,
+            key=lambda name: (name not in suspect, -np.nan_to_num(column_r_hat(run, name))),
+        )
+        return self._panels(figures().chains.traces, columns, ranked, "least mixed")
+
+    def distributions(self, columns: Names = None) -> "Figure":
+        """Observed against imputed values: densities for numbers, and bars for levels.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.distributions("pay")
+        <Figure size ... with 1 Axes>
+        """
+        return self._panels(figures().values.distributions, columns, self._filled(), "most imputed")
+
+    def qq(self, columns: Names = None) -> "Figure":
+        """The quantiles of each imputation's draws against those of the observed numbers.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.qq("pay")
+        <Figure size ... with 1 Axes>
+        """
+        table = self._record().table
+        numeric = [name for name in self._filled() if not table[name].kind.has_levels]
+        return self._panels(figures().values.qq, columns, numeric, "most imputed numeric")
+
+    def filters(self, columns: Names = None) -> "Figure":
+        """Which columns steer (solid arrows) or compute (dashed) which; or only these columns.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.filters()
+        <Figure size ... with 1 Axes>
+        """
+        schema, reason = self._schema, "has no filter or formula, and steers none"
+        steered = [name for name in schema.order if name in schema.parents]
+        chosen = steered[:_LINES]
+        if columns is not None:
+            named = set(self._named(columns, list(schema.order), reason))
+            chosen = [name for name in steered if named & set(schema.with_ancestors([name]))]
+        left_out = len(steered) - len(chosen) if columns is None else 0
+        names = schema.with_ancestors(chosen)
+        return self._draw(
+            figures().holes.filters, schema, names, left_out, "first filtered or steering"
+        )
+
+    def tree(self, column: str | int, depth: int = 3) -> "Figure":
+        """A CART tree of a column's observed values, on its predictors in the first imputation.
+
+        It shows what drives the column. It is grown for the figure, whatever method drew.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.tree("pay", depth=2)
+        <Figure size ... with 1 Axes>
+        """
+        [name] = self._named([column], self._filled(), "was not imputed")
+        tree = Completion(self._record(), 0).tree(name, imputing.positive("depth", depth))
+        if tree is None:
+            raise DataError(f"{name!r} has no predictor or no observed value, and so no tree.")
+        style = figures().style
+        figure: Figure = style.new_figure(self._managed)
+        leaves = np.count_nonzero(tree.tree.left < 0)
+        axes = tree.plot(figure.add_subplot())
+        figure.set_size_inches(
+            min(1.9 * leaves + 1, 60), min(1.15 * np.ptp(axes.get_ylim()), 40) + 0.4
+        )
+        style.caption(figure, f"A tree of {style.label(name, 60)}")
+        return figure
+
+    def _filled(self) -> list[str]:
+        run = self._record()
+        return sorted(run.methods, key=lambda name: -len(run.cells(0, name)[0]))
+
+    def _named(self, columns: Names, possible: list[str], reason: str) -> list[str]:
+        names = list(dict.fromkeys(coercion.names(columns)))
+        if unfit := [name for name in names if name not in possible]:
+            check_names(unfit, [*self._record().table, *self._schema.ids])
+            raise DataError(f"{few(unfit)} {reason}. Choose from {few(possible, 10)}.")
+        if len(names) > _MOST:
+            raise DataError(f"One figure takes {_MOST} columns. Plot them in several parts.")
+        return names
+
+    def _panels(self, draw: Any, columns: Names, ranked: list[str], best: str) -> "Figure":
+        if columns is None:
+            return self._draw(draw, self._record(), ranked[:_PANELS], len(ranked) - _PANELS, best)
+        names = self._named(columns, ranked, "has no draws for this figure")
+        return self._draw(draw, self._record(), names, 0, best)
+
+    def _draw(self, draw: Any, data: Any, names: list[str], left_out: int, best: str) -> "Figure":
+        style = figures().style
+        figure: Figure = style.new_figure(self._managed)
+        if not names:
+            style.message(figure, "There is no column to show.")
+            return figure
+        draw(figure, data, names)
+        if left_out > 0:
+            style.caption(
+                figure, f"The {len(names)} {best} columns. {left_out:,} more: pass columns=."
+            )
+        return figure
