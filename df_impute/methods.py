@@ -12,9 +12,24 @@ Examples
 2
 """
 
+from df_impute.imputation.methods.best_guess import BestGuess
 from df_impute.imputation.methods.cart import Cart
+from df_impute.imputation.methods.learners import NeuralNetwork, Svm
+from df_impute.imputation.methods.ordinal_forest import OrdinalForest
+from df_impute.imputation.methods.ordinal_trees import CostTree, OrdinalTree
 from df_impute.imputation.methods.pmm import Pmm
 from df_impute.imputation.methods.registry import NAMES
 from df_impute.imputation.task import Task
 
-__all__ = ["NAMES", "Cart", "Pmm", "Task"]
+__all__ = [
+    "NAMES",
+    "BestGuess",
+    "Cart",
+    "CostTree",
+    "NeuralNetwork",
+    "OrdinalForest",
+    "OrdinalTree",
+    "Pmm",
+    "Svm",
+    "Task",
+]

@@ -7,8 +7,10 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
+from df_impute.imputation.methods.calibration import log_odds, main_directions
 from df_impute.imputation.methods.donors import any_donor, from_nearest
-from df_impute.imputation.methods.parametric import from_probabilities
+from df_impute.imputation.methods.forecasts import MAX_CLASSES, Forecast, from_probabilities
+from df_impute.imputation.methods.parametric import logistic, with_effects
 from df_impute.imputation.methods.rounding import to_column
 from df_impute.imputation.task import Draw, Method, Task
 
@@ -20,45 +22,77 @@ class FromEstimator:
     """Fit on a bootstrap sample, and match recipients to the donors that the sample left out.
 
     Those donors' predictions are as honest as the recipients', so a model that overfits or is
-    badly calibrated still gives draws with the right spread.
+    badly calibrated still gives draws with the right spread. With several classes they
+    recalibrate its probabilities instead.
     """
 
     estimator: Any
 
     def __call__(self, task: Task) -> Draw:
-        from sklearn.base import clone, is_classifier
-
-        n, classifies = len(task.y), is_classifier(self.estimator)
-        if classifies and not task.has_classes:
-            raise DataError(
-                f"{task.target.column.name!r} holds numbers, and {self.estimator!r:.60} is a "
-                "classifier. Pass method={column: estimator}, or declare the column's levels."
-            )
+        n, classifies = len(task.y), self._classifies(task)
         sample = task.rng.integers(n, size=n)
         left_out = np.flatnonzero(np.bincount(sample, minlength=n) == 0)
         y = task.classes[0] if task.has_classes else task.y
-        if not task.x_donors.size or len(left_out) < _NEIGHBOURS or np.ptp(y[sample]) == 0:
+        x, x_new = with_effects(task)
+        if not x.size or len(left_out) < _NEIGHBOURS or np.ptp(y[sample]) == 0:
             return any_donor(task)
-        model = clone(self.estimator)
-        seeds = [key for key in model.get_params() if key.endswith("random_state")]
-        model.set_params(**dict.fromkeys(seeds, int(task.rng.integers(2**31))))
-        model.fit(task.x_donors[sample], y[sample])
-        if classifies and len(model.classes_) > 2 and hasattr(model, "predict_proba"):
-            values = task.classes[1][model.classes_]
-            return from_probabilities(model.predict_proba(task.x_recipients), values, task.rng)
+        model = self._fitted(task, x[sample], y[sample])
+        if classifies and len(seen := model.classes_) > 2:
+            # Calibration would lose a class that is too rare to be among those left out.
+            if len(seen) <= MAX_CLASSES and np.isin(seen, y[left_out]).all():
+                honest, new = main_directions(_scores(model, x[left_out]), _scores(model, x_new))
+                codes = task.classes[0][left_out]
+                chances = logistic("multinomial", honest, codes, new, rng=task.rng)
+                values = task.classes[1][np.unique(codes)]
+                return from_probabilities(chances, values, task.rng)
+            if hasattr(model, "predict_proba"):
+                values = task.classes[1][seen]
+                return from_probabilities(model.predict_proba(x_new), values, task.rng)
 
-        def score(x: Floats) -> Floats:
-            if classifies and hasattr(model, "predict_proba"):
-                return np.asarray(model.predict_proba(x)[:, 1], dtype=np.float64)
-            return np.asarray(model.predict(x), dtype=np.float64).ravel()
-
-        keys = score(task.x_donors[left_out]), score(task.x_recipients)
+        keys = _scores(model, x[left_out])[:, -1], _scores(model, x_new)[:, -1]
         pick = from_nearest(*keys, _NEIGHBOURS, task.rng)
 
         def draw(which: Ints) -> Floats:
             return task.y[left_out[pick(which)]]
 
         return draw
+
+    def forecast(self, task: Task) -> Forecast | None:
+        """A classifier's own probabilities, from a fit to all donors."""
+        if not self._classifies(task) or not hasattr(self.estimator, "predict_proba"):
+            return None
+        (codes, values), (x, x_new) = task.classes, with_effects(task)
+        if not x.size or len(values) < 2:
+            return None
+        chances = np.asarray(self._fitted(task, x, codes).predict_proba(x_new), dtype=np.float64)
+        return Forecast(values, chances, chances)
+
+    def _classifies(self, task: Task) -> bool:
+        from sklearn.base import is_classifier
+
+        if (classifies := bool(is_classifier(self.estimator))) and not task.has_classes:
+            raise DataError(
+                f"{task.target.column.name!r} holds numbers, and {self.estimator!r:.60} is a "
+                "classifier. Pass method={column: estimator}, or declare the column's levels."
+            )
+        return classifies
+
+    def _fitted(self, task: Task, x: Floats, y: Floats | Ints) -> Any:
+        from sklearn.base import clone
+
+        model = clone(self.estimator)
+        seeds = [key for key in model.get_params() if key.endswith("random_state")]
+        model.set_params(**dict.fromkeys(seeds, int(task.rng.integers(2**31))))
+        model.fit(x, y)
+        return model
+
+
+def _scores(model: Any, x: Floats) -> Floats:
+    """(rows, k): the finest output that the model has."""
+    if hasattr(model, "predict_proba"):
+        return log_odds(model.predict_proba(x))
+    output = model.decision_function if hasattr(model, "decision_function") else model.predict
+    return np.asarray(output(x), dtype=np.float64).reshape(len(x), -1)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,17 @@
 """Draws from parametric models, each with its parameters drawn from their posterior."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.errors import DataError
+from df_impute.imputation.methods.forecasts import Forecast, check_few_classes, from_probabilities
 from df_impute.imputation.methods.index import IndexModel, thinned
 from df_impute.imputation.methods.pmm import posterior, standardised
 from df_impute.imputation.methods.rounding import to_column
 from df_impute.imputation.task import Draw, Task
 from df_impute.linear.fitting import fit
 
-MAX_CLASSES = 50
 # A weak normal prior, with a standard deviation of 2.5, keeps draws finite under separation.
 _PRIOR_PRECISION = 0.16
 
@@ -30,41 +29,55 @@ def linear(task: Task) -> Draw:
     return draw
 
 
-def multinomial(task: Task) -> Draw:
-    """Multinomial logistic regression, which for two classes is plain logistic regression."""
-    return _classifier(task, "multinomial")
+@dataclass(frozen=True)
+class Logistic:
+    """Ordered or multinomial logistic regression. For two classes either is the plain one."""
 
+    family: str
 
-def proportional_odds(task: Task) -> Draw:
-    """Ordered logistic regression."""
-    return _classifier(task, "ordered_logit")
+    def __call__(self, task: Task) -> Draw:
+        forecast = self.forecast(thinned(task), drawn=True)
+        return from_probabilities(forecast.probabilities, forecast.values, task.rng)
 
-
-def _classifier(task: Task, family: str) -> Draw:
-    task = thinned(task)
-    codes, values = (
-        task.classes if task.has_classes else np.unique(task.y, return_inverse=True)[::-1]
-    )
-    if len(values) > MAX_CLASSES:
-        raise DataError(
-            f"{task.target.column.name!r} has {len(values):,} different values, and a logistic "
-            f'model takes {MAX_CLASSES}. Give it another method, such as "auto".'
+    def forecast(self, task: Task, drawn: bool = False) -> Forecast:
+        codes, values = (
+            task.classes if task.has_classes else np.unique(task.y, return_inverse=True)[::-1]
         )
-    if len(values) == 1:
-        return lambda which: np.full(len(which), values[0])
-    x, x_new = _with_effects(task)
+        check_few_classes(task, len(values))
+        if len(values) == 1:
+            chances: Floats = np.ones((len(task.recipients), 1))
+        else:
+            x, x_new = with_effects(task)
+            chances = logistic(self.family, x, codes, x_new, rng=task.rng if drawn else None)
+        return Forecast(values, chances, chances)
+
+
+multinomial = Logistic("multinomial")
+proportional_odds = Logistic("ordered_logit")
+
+
+def logistic(
+    family: str,
+    x: Floats,
+    codes: Ints,
+    x_new: Floats,
+    weights: Floats | None = None,
+    rng: np.random.Generator | None = None,
+) -> Floats:
+    """(new rows, classes seen) probabilities; with `rng`, at parameters from their posterior."""
     if family == "multinomial":
         x, x_new = (np.column_stack((np.ones(len(rows)), rows)) for rows in (x, x_new))
     ridge = np.where(x.std(axis=0) > 0, _PRIOR_PRECISION, 0.01)
-    model = fit(family, x, codes.astype(float), ridge=ridge)
+    model = fit(family, x, codes.astype(float), weights, ridge=ridge)
+    if rng is None:
+        return model.predict(x_new)
     root = np.linalg.cholesky(model.information)
-    drawn = model.parameters + np.linalg.solve(root.T, task.rng.standard_normal(len(root)))
-    if family != "multinomial":
-        drawn[x.shape[1] :].sort()  # drawn thresholds may cross
-    return from_probabilities(model.predict(x_new, drawn), values, task.rng)
+    return model.predict(
+        x_new, model.parameters + np.linalg.solve(root.T, rng.standard_normal(len(root)))
+    )
 
 
-def _with_effects(task: Task) -> tuple[Floats, Floats]:
+def with_effects(task: Task) -> tuple[Floats, Floats]:
     """The design matrices, with a column for the drawn effects of each shrunken feature."""
     if not len(task.predictors.shrunken):
         return task.x_donors, task.x_recipients
@@ -81,16 +94,3 @@ def _with_effects(task: Task) -> tuple[Floats, Floats]:
         np.hstack((task.x_donors, columns[task.donors])),
         np.hstack((task.x_recipients, columns[task.recipients])),
     )
-
-
-def from_probabilities(
-    probabilities: Floats, values: Floats, rng: np.random.Generator
-) -> Callable[[Ints], Floats]:
-    """Draw `values` by (recipients, classes) probabilities."""
-    cumulative = np.cumsum(probabilities, axis=1)
-
-    def draw(which: Ints) -> Floats:
-        points = rng.random(len(which)) * cumulative[which, -1]
-        return values[(cumulative[which, :-1] <= points[:, None]).sum(axis=1)]
-
-    return draw
