@@ -98,12 +98,15 @@ class Scorecard:
         return np.asarray(values == counts.argmax(), dtype=np.float64)
 
     def _index(self) -> Floats:
-        """The hidden values' linear prediction from the answers that remain."""
+        """The hidden values' linear prediction, fitted to all answers.
+
+        Fitted to the donors alone, it would share its noise with the imputations only.
+        """
         layout, name = self.plan.layout, self.column.name
-        donors = np.flatnonzero(self.plan.table[name].observed)
+        rows = np.flatnonzero(self.column.observed)
         terms = layout.predictors(layout.mask(set(self.plan.predictors[name]))).design.terms
-        ridge = Ridge(terms, layout.observed.numbers, donors, np.ones(len(donors)))
-        y = self._amounts(self.column.values[donors])
+        ridge = Ridge(terms, layout.observed.numbers, rows, np.ones(len(rows)))
+        y = self._amounts(self.column.values[rows])
         coefficients = ridge.solve((y[None] - y.mean()) / (y.std() or 1))
         return np.asarray(ridge.predict(coefficients, self.hidden)[0], dtype=np.float64)
 
