@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.trees.lean import lean_kernel
 from df_impute.trees.rules import Data
 
 MAX_PAIRED = 40  # of more predictors, only those with the largest main effects are paired
@@ -31,7 +31,7 @@ class Tables(NamedTuple):
     codes: Ints
 
 
-@kernel
+@lean_kernel
 def one_df(x: float, df: int) -> float:
     """The chi-squared on one degree of freedom that is as extreme as `x` is on `df`."""
     if df == 1 or x <= 0:
@@ -56,7 +56,7 @@ def one_df(x: float, df: int) -> float:
     return 2 * root * root
 
 
-@kernel
+@lean_kernel
 def tabulate(
     bins: Ints, offsets: Ints, among: Ints, donors: Ints, z: Ints, n_classes: int, counts: Ints
 ) -> None:
@@ -71,7 +71,7 @@ def tabulate(
             counts[at * stride + own] += 1
 
 
-@kernel
+@lean_kernel
 def _merge(
     tables: Tables, first: int, n_bins: int, unordered: bool, n: int, n_groups: int, min_leaf: int
 ) -> int:
@@ -109,7 +109,7 @@ def _merge(
     return found
 
 
-@kernel
+@lean_kernel
 def _pearson(merged: Ints, n_groups: int, class_sizes: Ints, n: int) -> tuple[float, int]:
     """The statistic and its degrees of freedom, without the empty groups and classes."""
     stride = np.uintp(len(class_sizes))
@@ -125,7 +125,7 @@ def _pearson(merged: Ints, n_groups: int, class_sizes: Ints, n: int) -> tuple[fl
     return max(n * (total - 1), 0.0), max((groups - 1) * (classes - 1), 1)
 
 
-@kernel
+@lean_kernel
 def main_effects(data: Data, tables: Tables, among: Ints, donors: Ints, min_leaf: int) -> int:
     """Fill `statistic` and `df`, with -1 for a predictor that cannot split. Counts the others."""
     offsets, n, tested = data.offsets, len(donors), 0
@@ -139,7 +139,7 @@ def main_effects(data: Data, tables: Tables, among: Ints, donors: Ints, min_leaf
     return tested
 
 
-@kernel
+@lean_kernel
 def strongest(statistic: Floats, df: Ints, among: Ints) -> int:
     """The predictor with the largest one-df statistic, or -1. Only contenders are converted."""
     best, chosen = -0.5, -1
@@ -151,7 +151,7 @@ def strongest(statistic: Floats, df: Ints, among: Ints) -> int:
     return chosen
 
 
-@kernel
+@lean_kernel
 def strongest_pair(
     data: Data, tables: Tables, among: Ints, donors: Ints, min_leaf: int
 ) -> tuple[float, int, int]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import kernel
 from df_impute.trees import chisquared, kernels
 from df_impute.trees.chisquared import Tables
+from df_impute.trees.lean import lean_kernel
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, mark_sides, record, sharpen
 from df_impute.trees.surrogates import add_surrogates, best_observed_split
 
@@ -47,7 +47,7 @@ class Search(NamedTuple):
     rules: Rules
 
 
-@kernel
+@lean_kernel
 def _draw(pool: Ints, first: int, last: int, state: Ints) -> None:
     """Part of a shuffle, on Knuth's 64-bit congruential generator."""
     for i in range(first, last):
@@ -56,7 +56,7 @@ def _draw(pool: Ints, first: int, last: int, state: Ints) -> None:
         pool[i], pool[j] = pool[j], pool[i]
 
 
-@kernel
+@lean_kernel
 def _best_subset(
     cells: Floats, totals: Floats, min_leaf: int, best: float, scratch: kernels.Scratch
 ) -> float:
@@ -92,7 +92,7 @@ def _best_subset(
     return best
 
 
-@kernel
+@lean_kernel
 def _label(classes: Ints, lanes: Floats, donors: Ints, mean: float, z: Ints, sizes: Ints) -> None:
     for i in range(len(sizes)):
         sizes[i] = 0
@@ -101,7 +101,7 @@ def _label(classes: Ints, lanes: Floats, donors: Ints, mean: float, z: Ints, siz
         sizes[z[i]] += 1
 
 
-@kernel
+@lean_kernel
 def _nominate(
     data: Data, tables: Tables, tried: Ints, donors: Ints, min_leaf: int, evidence: Floats
 ) -> int:
@@ -122,7 +122,7 @@ def _nominate(
     return nominated
 
 
-@kernel
+@lean_kernel
 def choose(
     search: Search,
     data: Data,

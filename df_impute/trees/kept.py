@@ -9,7 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.binning import Features
 from df_impute.compiling import kernel
-from df_impute.trees import chisquared, descent, growing, rules
+from df_impute.trees import chisquared, descent, growing, kernels, rules
 from df_impute.trees.choosing import BY_GAIN, BY_TESTS, WITH_SURROGATES, Search
 from df_impute.trees.rules import Rules
 from df_impute.trees.surrogates import MAX_SURROGATES
@@ -74,9 +74,7 @@ class KeptTree:
     def leaves(self, features: Features, rows: Ints | None = None) -> Ints:
         """The leaf of each row. The features must have the binnings of those it was grown on."""
         rows = np.arange(len(features.bins)) if rows is None else rows
-        leaf = np.empty(len(rows), dtype=np.intp)
-        rules.route(self.rules, self.rule, self.left, features.numbers, rows, leaf)
-        return leaf
+        return rules.route(self.rules, self.rule, self.left, features.numbers, rows)
 
     def predict(self, features: Features, rows: Ints | None = None) -> Floats:
         """(rows, outputs)"""
@@ -164,7 +162,9 @@ class Grower:
         lanes[:, 1:] *= weights[:, None]
         bins, rows = whole.bins.take(used, axis=0), self.donors[used]
         if len(recipients):
-            bins = np.concatenate((bins, self.features.bins[recipients][:, self.predictors]))
+            others = np.empty((len(recipients), len(self.predictors)), dtype=np.uint16)
+            kernels.gather(self.features.bins, recipients, self.predictors, others)
+            bins = np.concatenate((bins, others))
             rows = np.concatenate((rows, recipients))
         data = whole._replace(bins=bins, rows=rows, lanes=lanes)
         search = self._search(data, used, seed, evidence)

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import kernel
+from df_impute.trees.lean import lean_kernel
 
 LANES = 4
 
@@ -50,7 +50,7 @@ def add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
     return types.void(into, types.intp, source, types.intp), generate
 
 
-@kernel
+@lean_kernel
 def fill_lanes(outputs: Floats, weights: Floats, lanes: Floats, squares: Floats) -> None:
     for row in range(len(weights)):
         lanes[row, 0], lanes[row, 1] = 1.0, weights[row]
@@ -59,7 +59,7 @@ def fill_lanes(outputs: Floats, weights: Floats, lanes: Floats, squares: Floats)
             squares[row] += weights[row] * outputs[output, row] * outputs[output, row]
 
 
-@kernel
+@lean_kernel
 def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
     for i in range(len(rows)):
         row = np.uintp(rows[i])
@@ -67,7 +67,7 @@ def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
             local[i, f] = bins[row, np.uintp(predictors[f])]
 
 
-@kernel
+@lean_kernel
 def count(
     bins: Ints, offsets: Ints, among: Ints, members: Ints, lanes: Floats, into: Floats
 ) -> None:
@@ -85,7 +85,7 @@ def count(
                 add_lanes(into, (offsets[f] + bins[row, f]) * width + lane, lanes, start)
 
 
-@kernel
+@lean_kernel
 def scan(
     cells: Floats,
     sequence: Ints,
@@ -124,7 +124,7 @@ def scan(
     return bar * totals[1], cut
 
 
-@kernel
+@lean_kernel
 def sort(keys: Floats, sequence: Ints, length: int) -> None:
     """Sort the start of both arrays by the keys."""
     gap = length
@@ -138,7 +138,7 @@ def sort(keys: Floats, sequence: Ints, length: int) -> None:
             keys[j], sequence[j] = key, item
 
 
-@kernel
+@lean_kernel
 def _rank_levels(
     cells: Floats, sequence: Ints, length: int, totals: Floats, keys: Floats, axis: Floats
 ) -> None:
@@ -173,7 +173,7 @@ def _rank_levels(
     sort(keys, sequence, length)
 
 
-@kernel
+@lean_kernel
 def best_split(
     histogram: Floats,
     offsets: Ints,
@@ -229,7 +229,7 @@ def best_split(
     return best, chosen
 
 
-@kernel
+@lean_kernel
 def partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) -> int:
     """Move the rows that go left to the front, keeping their order, and count them."""
     n_left = n_right = 0
@@ -243,7 +243,7 @@ def partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) -
     return n_left
 
 
-@kernel
+@lean_kernel
 def zoom(
     bins: Ints, f: int, null: int, numbers: Floats, rows: Ints, donors: Ints, recipients: Ints
 ) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.compiling import kernel
 from df_impute.trees import kernels
+from df_impute.trees.lean import lean_kernel
 
 RULE_FIELDS = 5
 FEATURE, IF_TRUE, IF_NULL, FIRST_LEVEL, END_OF_LEVELS = range(RULE_FIELDS)
@@ -38,41 +39,60 @@ class Rules(NamedTuple):
     levels: Ints
 
 
-@kernel
-def _side(rules: Rules, rule: int, numbers: Floats, row: int) -> int:
-    fields = rules.fields
-    number = numbers[fields[rule, FEATURE], row]
-    while np.isnan(number) and fields[rule, IF_NULL] == NEXT_RULE:
-        rule += 1
-        number = numbers[fields[rule, FEATURE], row]
-    low, end = fields[rule, FIRST_LEVEL], fields[rule, END_OF_LEVELS]
-    holds = number <= rules.thresholds[rule]
-    if low < end:
-        while end - low > 1:
-            middle = (low + end) >> 1
-            low, end = (middle, end) if rules.levels[middle] <= number else (low, middle)
-        holds = rules.levels[low] == number
-    return int(fields[rule, IF_NULL] if np.isnan(number) else fields[rule, IF_TRUE] ^ (1 - holds))
-
-
-@kernel
+@lean_kernel
 def mark_sides(
     rules: Rules, rule: int, numbers: Floats, rows: Ints, members: Ints, sides: Ints
 ) -> None:
-    for member in members:
-        sides[member, 0] = _side(rules, rule, numbers, rows[member])
+    """Apply a rule, and then its surrogates to the rows that it could not place."""
+    fields, levels, first_rule = rules.fields, rules.levels, rule
+    if_null = NEXT_RULE
+    while if_null == NEXT_RULE:
+        feature, threshold = np.uintp(fields[rule, FEATURE]), rules.thresholds[rule]
+        if_false, if_null = 1 - fields[rule, IF_TRUE], fields[rule, IF_NULL]
+        first, count = fields[rule, FIRST_LEVEL], fields[rule, END_OF_LEVELS]
+        count -= first
+        for i in range(len(members)):
+            member = np.uintp(members[i])
+            if rule > first_rule and sides[member, 0] != NEXT_RULE:
+                continue
+            number = numbers[feature, np.uintp(rows[member])]
+            holds = number <= threshold
+            if count:
+                at, span = first, count
+                while span > 1:  # a binary search with no branch to mispredict
+                    half = span >> 1
+                    at, span = at + half * (levels[np.uintp(at + half)] <= number), span - half
+                holds = levels[np.uintp(at)] == number
+            side = if_false ^ holds
+            sides[member, 0] = side + np.isnan(number) * (if_null - side)
+        rule += 1
 
 
 @kernel
-def route(rules: Rules, rule: Ints, left: Ints, numbers: Floats, rows: Ints, leaf: Ints) -> None:
-    for i in range(len(rows)):
-        node = 0
-        while left[node] >= 0:
-            node = left[node] + _side(rules, rule[node], numbers, rows[i])
-        leaf[i] = node
+def route(rules: Rules, rule: Ints, left: Ints, numbers: Floats, rows: Ints) -> Ints:
+    """The leaf of each row. Going node by node keeps each feature's numbers in the cache."""
+    n, n_nodes = len(rows), len(left)
+    leaf, order, spare = np.empty(n, np.intp), np.empty(n, np.intp), np.empty(n, np.intp)
+    start, stop = np.empty(n_nodes, np.intp), np.empty(n_nodes, np.intp)
+    sides, goes_left = np.empty((n, 1), np.uint16), np.empty(2, np.bool_)
+    goes_left[LEFT], goes_left[RIGHT] = True, False
+    for i in range(n):
+        order[i] = i
+    start[0], stop[0] = 0, n
+    for node in range(n_nodes):
+        members, child = order[start[node] : stop[node]], left[node]
+        if child < 0:
+            for member in members:
+                leaf[member] = node
+            continue
+        mark_sides(rules, rule[node], numbers, rows, members, sides)
+        middle = start[node] + kernels.partition(members, sides, np.intp(0), goes_left, spare)
+        start[child], stop[child] = start[node], middle
+        start[child + 1], stop[child + 1] = middle, stop[node]
+    return leaf
 
 
-@kernel
+@lean_kernel
 def record(data: Data, donors: Ints, f: int, goes_left: Mask, rules: Rules, rule: int) -> bool:
     """Write a split of bins as a rule. That fails if float32 cannot tell its sides apart."""
     fields, null = rules.fields, data.offsets[f + 1] - data.offsets[f] - 1
@@ -94,13 +114,16 @@ def record(data: Data, donors: Ints, f: int, goes_left: Mask, rules: Rules, rule
         return True
     left_low = right_low = np.inf
     left_high = right_high = -np.inf
-    feature = data.predictors[f]
-    for member in donors:
-        b, number = data.bins[member, f], data.numbers[feature, data.rows[member]]
-        if b != null and goes_left[b]:
-            left_low, left_high = min(left_low, number), max(left_high, number)
-        elif b != null:
-            right_low, right_high = min(right_low, number), max(right_high, number)
+    bins, numbers, rows = data.bins, data.numbers[data.predictors[f]], data.rows
+    for i in range(len(donors)):
+        member = np.uintp(donors[i])
+        number, left = numbers[np.uintp(rows[member])], goes_left[bins[member, np.uintp(f)]]
+        # Every comparison with NaN fails, which passes over the nulls and the other side.
+        mine, other = number if left else np.nan, np.nan if left else number
+        left_low = mine if mine < left_low else left_low
+        left_high = mine if mine > left_high else left_high
+        right_low = other if other < right_low else right_low
+        right_high = other if other > right_high else right_high
     if -np.inf < left_high < right_low:
         fields[rule, IF_TRUE], rules.thresholds[rule] = LEFT, (left_high + right_low) / 2
     else:
@@ -108,7 +131,7 @@ def record(data: Data, donors: Ints, f: int, goes_left: Mask, rules: Rules, rule
     return bool(left_high < right_low or right_high < left_low)
 
 
-@kernel
+@lean_kernel
 def sharpen(
     data: Data,
     donors: Ints,

@@ -3,15 +3,15 @@
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import kernel
 from df_impute.trees import kernels
 from df_impute.trees.chisquared import Tables, tabulate
+from df_impute.trees.lean import lean_kernel
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, record
 
 MAX_SURROGATES = 5
 
 
-@kernel
+@lean_kernel
 def best_observed_split(
     data: Data,
     among: Ints,
@@ -40,7 +40,7 @@ def best_observed_split(
     return best, chosen
 
 
-@kernel
+@lean_kernel
 def _mimic(
     counts: Ints, first: int, null: int, unordered: bool, mostly_left: bool, goes_left: Mask
 ) -> int:
@@ -67,7 +67,7 @@ def _mimic(
     return best
 
 
-@kernel
+@lean_kernel
 def add_surrogates(
     data: Data,
     tables: Tables,
