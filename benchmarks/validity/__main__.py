@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import df_impute as dfi
-from benchmarks.validity import hard_cases, published
+from benchmarks.validity import hard_cases, held_out, published
 from benchmarks.validity.peers import Mice
 from benchmarks.validity.study import simulate
 
@@ -39,7 +39,7 @@ def main():
     parser.add_argument("--csv", type=Path, help="append every estimand's results to this file")
     parser.add_argument("--detail", action="store_true", help="print every estimand's results")
     args = parser.parse_args()
-    studies = [*published.studies(), *hard_cases.studies()]
+    studies = [*published.studies(), *hard_cases.studies(), *held_out.studies()]
     studies += hard_cases.real_studies(args.data) if args.data else []
     by_name = {study.name: study for study in studies}
     if unknown := set(args.studies) - by_name.keys():

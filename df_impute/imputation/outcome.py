@@ -12,6 +12,7 @@ import numpy as np
 from df_impute.arrays import Floats
 from df_impute.errors import DataError, SchemaError
 from df_impute.imputation.layout import Layout
+from df_impute.imputation.links import inputs_of
 from df_impute.imputation.request import Analysis
 from df_impute.imputation.state import State, View
 from df_impute.imputation.task import MAX_TERMS
@@ -49,8 +50,8 @@ class Outcome:
         self.columns = list(dict.fromkeys(c for term in analysis.terms for c in self._expand(term)))
         self._factors = {factor for column in self.columns for factor in column}
         named = [name for factor in self._factors for name in factor.names]
-        self.covariates = set(named).union(*(_inputs(name, questionnaire) for name in named))
-        self.hidden = {self.name, *_inputs(self.name, questionnaire)}
+        self.covariates = set(named).union(*(inputs_of(name, questionnaire) for name in named))
+        self.hidden = {self.name, *inputs_of(self.name, questionnaire)}
         self.covariates -= self.hidden
         self.y = number(self.response, questionnaire.known).values
         self.y = np.where(layout.table[self.name].observed, self.y, np.nan)
@@ -151,13 +152,3 @@ class Outcome:
                 )
             columns = [[*factors, part] for factors in columns for part in parts]
         return [tuple(factors) for factors in columns]
-
-
-def _inputs(name: str, questionnaire: Questionnaire) -> set[str]:
-    """What a derived column is computed from, at any depth."""
-    formula = questionnaire.formulas.get(name)
-    return (
-        set()
-        if formula is None
-        else {m for n in formula.names for m in (n, *_inputs(n, questionnaire))}
-    )

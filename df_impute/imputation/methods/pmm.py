@@ -43,8 +43,11 @@ class Pmm:
         model = IndexModel(task, task.rng.standard_exponential(n) if self.bootstrap else np.ones(n))
         scores = model.class_scores(1) if task.has_classes else standardised(task.y)[0]
         index = model.fit(scores, bend=False) if self.bootstrap else posterior(model, scores)[0]
-        pick = from_nearest(index.donors[0], index.recipients[0], self.donors, task.rng)
-        return lambda which: task.y[pick(which)]
+        # With one predictor, no weights could change who is nearest; resampling the donors does.
+        pool = task.rng.integers(n, size=n) if self.bootstrap else slice(None)
+        pick = from_nearest(index.donors[0, pool], index.recipients[0], self.donors, task.rng)
+        values = task.y[pool]
+        return lambda which: values[pick(which)]
 
 
 def standardised(y: Floats) -> tuple[Floats, float, float]:

@@ -1,0 +1,143 @@
+"""Split one column's holes into steps, and give each its donors and predictors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.imputation.copies import Recode
+from df_impute.imputation.guard import Guard
+from df_impute.imputation.layout import Layout
+from df_impute.imputation.links import Links
+from df_impute.imputation.methods.donors import any_donor
+from df_impute.imputation.nesting import Units
+from df_impute.imputation.ordering import blocks
+from df_impute.imputation.outcome import Outcome
+from df_impute.imputation.request import Request
+from df_impute.imputation.steps import Model, Phase, Step
+from df_impute.imputation.task import Method, Target
+
+_ENOUGH_DONORS = 50
+
+
+@dataclass
+class ColumnSteps:
+    """`pending` holds the columns that a sweep visits after this one."""
+
+    target: Target
+    method: Method
+    pending: set[str]
+    request: Request
+    layout: Layout
+    links: Links
+    outcome: Outcome | None
+
+    def __post_init__(self) -> None:
+        self.column, self.name = self.target.column, self.target.column.name
+        self.questionnaire, self.table = self.links.questionnaire, self.layout.table
+        self.units: Units | None = self.layout.unit_of(self.name)
+        self.unfilled = self.links.copies.keys() - set(self.layout.roles.drawn)
+        outcome = self.outcome if self.units is None else None
+        self.tilted = outcome is not None and self.name in outcome.covariates
+        # The default method finds a discovered outcome's terms by itself.
+        stated = outcome is not None and self.name == outcome.name and self.request.analysis
+        self.outcome = outcome if self.tilted or stated else None
+
+    def __iter__(self) -> Iterator[Step]:
+        name, links = self.name, self.links
+        waiting = (self.pending | self.unfilled).difference(self.questionnaire.followers(name))
+        later = [other for other in links.partners[name] if other in waiting and not self.units]
+        holes = [self.table[other].missing & ~self.table[other].bracketed for other in later]
+        recodes = [(other, r) for other in links.copies[name] if (r := links.recode(name, other))]
+        for cells, donors in self._parts():
+            for rows, which in blocks(cells, holes):
+                guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
+                usable = self._usable(guard.unsettled, rows, donors)
+                models = self._models(rows, donors, usable)
+                known = self._known(usable)
+                yield Step(self.target, rows, models, guard, self.units, known, self.outcome)
+
+    def _parts(self) -> Iterator[tuple[Ints, Mask]]:
+        """Sets of cells that are drawn one after another, each with its donors."""
+        column, teaches = self.column, self.target.teaches
+        if self.units:
+            observed, one_each = np.flatnonzero(teaches), np.zeros(len(teaches), dtype=bool)
+            one_each[observed[np.unique(self.units.of_row[observed], return_index=True)[1]]] = True
+            yield np.flatnonzero(column.missing), one_each
+            return
+        stages = [(column.missing, teaches)]
+        if column.bracketed.any():
+            # Those who gave a bracket donate in turn, or their brackets would be drawn too rarely.
+            informed = teaches | self.layout.teaching(column.bracketed)
+            stages = [
+                (column.missing & column.bracketed, teaches),
+                (column.missing & ~column.bracketed, informed),
+            ]
+        for holes, donors in stages:
+            for cells, own in self._by_wave(holes, donors):
+                if cells.any():
+                    yield np.flatnonzero(cells), own
+
+    def _by_wave(self, holes: Mask, donors: Mask) -> Iterator[tuple[Mask, Mask]]:
+        """Waves go in turn: drawn at once, a person's holes would not learn of each other."""
+        if not (panel := self.layout.schema.panel):
+            yield holes, donors
+            return
+        waves = self.table[panel[1]]
+        for wave in waves.support:
+            own = donors & (inside := waves.values == wave)
+            yield holes & inside, own if np.count_nonzero(own) >= _ENOUGH_DONORS else donors
+
+    def _usable(self, unsettled: set[str], rows: Ints, donors: Mask) -> Mask:
+        """The features that may predict the column in these rows."""
+        layout, predicting = self.layout, self.layout.roles.predicting
+        names = set(predicting).intersection(self.request.predictors.get(self.name, predicting))
+        for other in names & self.unfilled:
+            # A column that stays empty for the recipients, but not for donors, only misleads.
+            holes = self.table[other].missing
+            if holes[rows].mean() > 0.5 and holes[donors].sum() < 0.02 * donors.sum():
+                names.remove(other)
+        usable = layout.mask(names - unsettled - {self.name}) | layout.context_of(self.name)
+        if self.units:
+            return usable & layout.constant_in(self.units)
+        if self.outcome and self.tilted:
+            hidden = [*self.outcome.hidden, *self.questionnaire.descendants(self.outcome.hidden)]
+            usable &= ~layout.mask(hidden) | layout.context_of(self.outcome.name)
+        elif self.outcome:
+            usable[-1] = True  # the spare feature, which holds the stated model's prediction
+        return usable & ~layout.redundant
+
+    def _models(self, rows: Ints, donors: Mask, usable: Mask) -> dict[Phase, Model]:
+        layout, method = self.layout, self.method
+        later = first = Model(method, donors, layout.predictors(usable))
+
+        # Random starting values would blur the first sweep's models, so these keep clear of them.
+        unknown = [
+            n for n in self.pending if 2 * np.count_nonzero(self.table[n].missing[rows]) > len(rows)
+        ]
+        if unknown:
+            first = first._replace(predictors=layout.predictors(usable & ~layout.mask(unknown)))
+        for copy in self.links.copies[self.name]:
+            clean = first.donors & ~self.table[copy].missing
+            if copy in self.pending.difference(unknown) and clean.sum() >= _ENOUGH_DONORS:
+                first = first._replace(donors=clean)
+
+        start = later._replace(method=any_donor)
+        if getattr(method, "start", None) == "tree":
+            filled = usable & ~layout.mask([self.name, *self.pending])
+            start = later._replace(predictors=layout.predictors(filled))
+        if self.tilted:  # without the outcome, only all rows together give its distribution
+            later = later._replace(donors=layout.teaching(~self.column.skipped))
+        return {"start": start, "first": first, "later": later}
+
+    def _known(self, usable: Mask) -> Floats | Recode | None:
+        if self.units:
+            return self.units.shared(np.where(self.column.observed, self.column.values, np.nan))
+        return next((r for r in self._sources if usable[self.layout.place[r.source]]), None)
+
+    @cached_property
+    def _sources(self) -> list[Recode]:
+        found = (self.links.recode(other, self.name) for other in self.links.copies[self.name])
+        return [recode for recode in found if recode]
