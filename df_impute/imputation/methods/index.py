@@ -127,4 +127,6 @@ def thinned(task: Task) -> Task:
 
     The extra noise is tiny beside the sampling error, and the spread between imputations holds it.
     """
-    return task.among(task.sample(4000 + 15 * len(task.recipients)))
+    count = len(task.recipients)
+    # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
+    return task.among(task.sample(min(4000 + 15 * count, max(400_000, 3 * count // 2))))

@@ -1,0 +1,83 @@
+"""Move one column's drawn cells, as if those who did not answer differed from those who did."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.imputation.chain import Chain
+from df_impute.imputation.guard import Guard
+from df_impute.imputation.methods.rounding import to_column
+from df_impute.imputation.plan import Plan
+from df_impute.imputation.run import Draws, Run, narrowed
+from df_impute.imputation.task import Target
+
+_HALVINGS = 40
+
+
+def shift_run(plan: Plan, run: Run, name: str, by: float, scale: float) -> Run:
+    """Each drawn value becomes ``scale * value + by``, or as near to that as the rules allow."""
+    guard = Guard(plan.questionnaire, name, plan.rows[name])
+    chains = [_shift_chain(plan, draws, guard, by, scale) for draws in run.chains]
+    shifts = [*run.settings.get("shifts", []), {"column": name, "by": by, "scale": scale}]
+    return replace(run, chains=chains, settings=run.settings | {"shifts": shifts})
+
+
+def _shift_chain(plan: Plan, draws: Draws, guard: Guard, by: float, scale: float) -> Draws:
+    chain, name = Chain(plan, np.random.SeedSequence(0), lambda: None), guard.column.name
+    chain.resume(draws)
+    state, target = chain.state, plan.targets[name]
+    rows = plan.rows[name][~np.isnan(state.values(name, plan.rows[name]))]
+    rows = (
+        rows[~draws.skipped[name][np.searchsorted(plan.rows[name], rows)]]
+        if name in draws.skipped
+        else rows
+    )
+    start, seed = state.values(name, rows), chain.context.rng.integers(2**63)
+    units = plan.layout.unit_of(name)
+    _, first, unit = np.unique(units.of_row[rows] if units else rows, True, True)
+
+    def moved(share: Floats) -> Floats:
+        """Part of the way, for each unit. Every call rounds by the same random numbers."""
+        wanted = start[first] + share * ((scale - 1) * start[first] + by)
+        rounded = _rounded(wanted, target, np.random.default_rng(seed))
+        return np.where(share > 0, rounded, start[first])[unit]
+
+    def allowed(share: Floats) -> Mask:
+        return np.equal(np.bincount(unit, ~guard.allows(state, rows, moved(share))), 0)
+
+    reached, step = 1.0 * allowed(np.ones(len(first))), 1.0
+    for _ in range(_HALVINGS if not reached.all() else 0):
+        step /= 2
+        reached += step * ((reached < 1) & allowed(reached + step))
+
+    def change() -> dict[str, Ints]:
+        state.set(name, rows, moved(reached))
+        return _redraw_followers(chain, name)
+
+    chain.guarded(change)
+    shifted = chain.draws()
+    return replace(
+        draws, values={n: narrowed(x) for n, x in shifted.values.items()}, skipped=shifted.skipped
+    )
+
+
+def _rounded(values: Floats, target: Target, rng: np.random.Generator) -> Floats:
+    if not target.column.kind.has_levels:
+        return to_column(values, target, rng)
+    return np.clip(np.floor(values + rng.random(len(values))), 0, len(target.column.levels) - 1)
+
+
+def _redraw_followers(chain: Chain, name: str) -> dict[str, Ints]:
+    """Draw the follow-ups that the shift opened or put in breach of a rule; give the dead ends."""
+    state, followers = chain.state, chain.plan.questionnaire.followers(name)
+    stuck: dict[str, Ints] = {}
+    for step in chain.plan.steps:
+        if step.name in followers:
+            only = np.zeros(chain.n_rows, dtype=bool)
+            only[step.rows] = ~step.guard.allows(
+                state, step.rows, state.values(step.name, step.rows)
+            )
+            if len(rows := step.run(chain.context, "later", only)):
+                stuck[step.name] = np.append(stuck.get(step.name, rows[:0]), rows)
+    return stuck
