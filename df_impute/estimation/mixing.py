@@ -26,7 +26,8 @@ def r_hat(draws: Floats) -> Floats:
 
     def larger(halves: Floats) -> float:
         folded = np.abs(halves - np.median(halves))
-        return float(np.fmax(*(_scale_reduction(_normal_scores(x)) for x in (halves, folded))))
+        bulk, tails = (_scale_reduction(_normal_scores(each)) for each in (halves, folded))
+        return float(np.fmax(bulk, tails))
 
     return _for_each(larger, draws)
 
@@ -47,7 +48,7 @@ def autocovariance(draws: Floats) -> Floats:
     """Each chain's autocovariance at the lags 0, 1, ..., in the shape of `draws`."""
     length = draws.shape[1]
     spectrum = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), 2 * length, axis=1)
-    return np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, :length] / length
+    return np.asarray(np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, :length] / length)
 
 
 def _for_each(measure: Callable[[Floats], float], draws: Floats) -> Floats:

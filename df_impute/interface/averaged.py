@@ -24,7 +24,7 @@ class Averaged(Estimates[Frame]):
     deltas : Estimates
         The same, less the complete cases: the δ of the grand model.
     delta_test : JointTest
-        The test that all δ are zero. None if the design has too few degrees of freedom for it.
+        The test that all δ are zero. Under a design it is None past 1,500 of them.
     """
 
     estimators: Mapping[str, Estimates[Frame]]
@@ -49,6 +49,13 @@ class Averaged(Estimates[Frame]):
         used, and near 1 they are set aside.
         """
         return cast(Frame, self.library.from_dict({k: v.copy() for k, v in self._patterns.items()}))
+
+    def exp(self) -> Estimates[Frame]:
+        """Odds or rate ratios, by the chosen criterion."""
+        plain: Estimates[Frame] = Estimates(
+            self.pooled, self.library, self.title, by=self.by, notes=self.notes, groups=self.groups
+        )
+        return plain.exp()
 
     def __repr__(self) -> str:
         return "\n\n".join(display.as_text(*section) for section in self._sections())

@@ -68,7 +68,7 @@ class Doubting(ABC, Generic[Frame]):
         min_rows : int, optional
             Smaller patterns are merged. By default, one more than the model has parameters.
         max_models : int
-            With more models than this, they are sampled, in this many steps.
+            With more models than this, they are sampled, in at least this many steps.
         ignore_design : bool
             Treat the rows as independent and unweighted, as the averages must.
         seed : int, optional

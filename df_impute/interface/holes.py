@@ -69,7 +69,7 @@ class Holes:
             return table | self.completed.table(0, [n for n in self.names if n not in table])
         if (source := getattr(self.completed, "source", None)) is None:
             raise DataError(
-                "It is not known which cells were imputed, as happens after pipe, a slice or "
+                "It is not known which cells were imputed, as happens after pipe or "
                 f"from_frames. {_REMEDY}"
             )
         names = self.schema.with_ancestors(self.names)
@@ -95,6 +95,7 @@ class Doubted(Regression):
 
     def scenes(self) -> Iterator[Scene]:
         for frame, scene in enumerate(super().scenes()):
-            kept = ~self.holes.of(frame, self.formula.outcome.names).any(axis=1)[scene.rows]
+            imputed = self.holes.of(frame, self.formula.outcome.names)[scene.rows]
+            kept = np.asarray(~imputed.any(axis=1))
             self.dropped = max(self.dropped, int(np.count_nonzero(~kept)))
             yield replace(scene, rows=scene.rows[kept], domain=scene.domain[kept])

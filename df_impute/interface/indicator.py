@@ -171,7 +171,9 @@ def _analyse(
     model: Doubted, patterns: list[Patterns], options: Options, seed: int
 ) -> list[Analysed]:
     universe = model.universe
-    comparer = Comparer(model.layout, model.terms, options.variance == "common", options.max_models)
+    comparer = Comparer(
+        model.layout, model.terms, options.variance == "common", options.max_models, universe.m
+    )
     blocks = [
         (x, *d) for d, each in zip(universe.domains, patterns, strict=True) for x in each.labels
     ]
@@ -287,13 +289,14 @@ def _test(
             test = joint.JointTest("Likelihood ratio", statistics[0] / k, k, np.inf, 0.0)
     else:
         known = deltas.take(np.flatnonzero(deltas.std_error > 0))
-        if known.within.ndim == 1 or not 0 < len(known.keys) <= known.complete_df.min():
-            return None, "The design has too few df to test that all δ are zero. See deltas."
-        # An estimated covariance is noisy with few PSUs, which Korn and Graubard's F allows for.
-        test = joint.wald(known)
-        df, k = float(known.complete_df.min()), test.df1
-        share = (df - k + 1) / df
-        test = replace(test, statistic=test.statistic * share, df2=min(test.df2, df - k + 1))
+        if known.within.ndim == 1 or not known.keys:
+            return None, "There are too many δ, or too few rows, for a joint test. See deltas."
+        # A Wald test would invert a covariance from few PSUs, and reject too often. The mean
+        # squared t-ratio needs no inverse; its df are Satterthwaite's.
+        correlation = known.covariance / np.outer(known.std_error, known.std_error)
+        statistic = float(np.square(known.estimate / known.std_error).mean())
+        df1, df2 = len(correlation) ** 2 / np.sum(correlation**2), float(np.median(known.df))
+        test = joint.JointTest("Satterthwaite", statistic, df1, df2, float(known.riv.mean()))
     return test, f"All δ are zero? {test}."
 
 

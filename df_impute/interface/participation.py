@@ -265,8 +265,10 @@ def _counts(
         if strange := given.keys() - set(keys):
             raise DataError(f"{keyword}= names {few(strange)}, but the cells are {few(keys)}.")
         counts[:] = [given.get(key, np.nan) for key in keys]
-    elif given is not None:
+    elif isinstance(given, int | float | np.number):
         counts[:] = given
+    elif given is not None:
+        raise ValueError(f"{keyword}= takes a column, a number or a dict; got {given!r:.40}.")
     if (wrong := (counts < 0) | (counts > np.floor(counts))).any():
         raise DataError(f"{keyword}= must count participants, and has {few(counts[wrong])}.")
     return counts

@@ -1,23 +1,26 @@
 """Estimates that are summaries of a Markov chain's draws, and the result of `response_model`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from df_impute.arrays import Floats
 from df_impute.errors import SchemaError, suggestion
 from df_impute.estimation import mixing
+from df_impute.estimation.hypotheses import Hypothesis
 from df_impute.estimation.pooling import Analysis, Pooled, pool
 from df_impute.estimation.scales import Scale, Shown, critical_value
 from df_impute.frames.libraries import Frame
 from df_impute.interface.estimates import Estimates
 from df_impute.interface.estimators import Columns, names_in
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 VARIANCE = "(group variance)"
 _MOST_PANELS = 20
-_LAGS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Posterior(Estimates[Frame]):
     """Posterior means, standard deviations and highest-density intervals.
 
     `to_frame` adds the columns r_hat and ess. Its p_value is twice the posterior probability of
-    the less likely sign. `test` and `contrast` take the posterior to be normal.
+    the less likely sign. `test` takes the posterior to be normal.
     """
 
     @property
@@ -55,40 +58,26 @@ class Posterior(Estimates[Frame]):
         """Each term's (chains, draws) array, which ``arviz.summary`` and its like take as it is."""
         return dict(zip(self.labels, np.moveaxis(self._samples, 2, 0).copy(), strict=True))
 
-    def plot(self, terms: Columns | None = None) -> Any:
-        """A matplotlib figure with each chain's trace and autocorrelation, a row for each term.
-
-        By default it shows the first 20 terms.
-        """
-        from matplotlib import pyplot
+    def plot_chains(self, terms: Columns | None = None) -> "Figure":
+        """Each chain's trace and autocorrelation, with a row for each term; by default 20."""
+        from df_impute.interface.figures.traces import traces
 
         draws = self.draws
         names = self.labels[:_MOST_PANELS] if terms is None else names_in(terms)
         for name in names:
             if name not in draws:
                 raise SchemaError(f"There is no term {name!r}. {suggestion(name, draws)}")
-        figure, axes = pyplot.subplots(
-            len(names),
-            2,
-            figsize=(9, 0.6 + 1.4 * len(names)),
-            sharex="col",
-            squeeze=False,
-            width_ratios=(2, 1),
-            layout="constrained",
-        )
-        for name, (trace, memory) in zip(names, axes, strict=True):
-            own = draws[name]
-            covariance = mixing.autocovariance(own)[:, : _LAGS + 1]
-            trace.plot(own.T, linewidth=0.4, alpha=0.7)
-            trace.set_title(name, loc="left", fontsize="medium", parse_math=False)
-            memory.axhline(0, color="0.7", linewidth=0.8)
-            memory.plot((covariance / covariance[:, :1]).T, linewidth=1)
-            about = f"R-hat {mixing.r_hat(own):.3f}, ESS {mixing.effective_size(own):,.0f}"
-            memory.set_title(about, loc="right", fontsize="medium")
-            memory.set(ylim=(-0.25, 1), ylabel="autocorrelation")
-        axes[-1, 0].set_xlabel("draw after burn-in")
-        axes[-1, 1].set_xlabel("lag")
-        return figure
+        return traces({name: draws[name] for name in names})
+
+    def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Posterior[Frame]":
+        """The posterior of linear combinations of the terms, written as for `test`."""
+        draws = replace(self.pooled, draws=np.concatenate(list(self._samples)))
+        combined = replace(self, pooled=draws)._combined(combinations)
+        samples = combined.draws.reshape(*self._samples.shape[:2], -1)
+        names = [str(name) for name, *_ in combined.keys]
+        pooled, scale = summarised(names, samples, int(self.pooled.sizes["n"][0]))
+        title = f"Contrasts of: {self.title}"
+        return Posterior(pooled, self.library, title, notes=self.notes, scale=scale)
 
     def exp(self) -> Estimates[Frame]:
         raise ValueError("Probit coefficients are no log odds. See marginal_effects().")

@@ -46,8 +46,9 @@ def read_prior(data: Participation, mean: Any, precision: Any, variance: Any) ->
         raise ValueError(
             f"prior_variance= is a positive shape and scale, such as (1, 1); got {variance!r:.40}."
         )
-    if mean == "complete":
-        mean = data.maximum_likelihood(np.flatnonzero(data.complete)).estimate
+    if isinstance(mean, str) and mean == "complete":
+        rows = np.flatnonzero(data.complete)
+        mean = data.maximum_likelihood(rows).estimate if len(set(data.y[rows])) == 2 else np.nan
         if np.isnan(mean).any():
             raise DataError("The complete cases do not estimate every term. Set prior_mean=.")
     else:
@@ -79,13 +80,14 @@ def estimate(
     probit = Probit(prior, data.group)
     sampler = Sampler(data.plan, probit, margins, data.names, data.y, data.codes, quotas)
     traces = schedule.run(Sampler.run, sampler, len(data.rows))
-    draws, effects, propensity, took_part = map(np.array, zip(*traces, strict=True))
+    draws, effects, chance, took_part = map(np.array, zip(*traces, strict=True))
+    propensity, weights = _weighting(data, chance.mean(axis=0), took_part.mean(axis=0))
     terms = [*data.terms, *([] if data.group is None else [VARIANCE])]
 
     def posterior(title: str, names: list[str], samples: Floats, n: int, *notes: str) -> Any:
         pooled, scale = summarised(names, samples, n)
-        groups = {key: group for key, group in data.matrix.groups.items() if names is terms}
-        title = f"{title}{data.formula.text}"
+        groups = data.matrix.groups if names == terms else {}
+        title += data.formula.text
         return Posterior(pooled, library, title, notes=notes, scale=scale, groups=groups)
 
     stepped = [name for name in data.names if name not in variables]
@@ -105,14 +107,15 @@ def estimate(
             kind: posterior(title, labels, effects[:, :, i], len(data.rows), *notes)
             for i, (kind, title) in enumerate(kinds.items() if labels else ())
         },
-        **_weighting(data, propensity.mean(axis=0), took_part.mean(axis=0)),
+        propensity=propensity,
+        _weights=weights,
     )
     columns = result._columns(0.95)
     if (slow := (columns["r_hat"] > _HIGHEST_R_HAT) | (columns["ess"] < _LOWEST_ESS)).any():
         warn(
             f"The chains have not mixed for {few(np.array(terms)[slow])}: R-hat is up to "
             f"{columns['r_hat'].max():.2f}, and the effective sample size is down to "
-            f"{columns['ess'].min():.0f}. Raise iterations=, and look at plot()."
+            f"{columns['ess'].min():.0f}. Raise iterations=, and look at plot_chains()."
         )
     return result
 
@@ -131,7 +134,7 @@ def _complete_cases(data: Participation, prior: Prior, schedule: Schedule, size:
     return draws
 
 
-def _weighting(data: Participation, chance: Floats, took_part: Floats) -> dict[str, Floats]:
+def _weighting(data: Participation, chance: Floats, took_part: Floats) -> tuple[Floats, Floats]:
     """Each row's propensity, and its weight: the design's, divided by the propensity."""
     propensity, weights = np.full(len(data.frame), np.nan), np.zeros(len(data.frame))
     propensity[data.rows] = chance
@@ -140,7 +143,7 @@ def _weighting(data: Participation, chance: Floats, took_part: Floats) -> dict[s
     # Those known to have taken part also stand in for those who only may have.
     known = np.where(data.y == 1, expected, 0)
     weights[data.rows] = known * expected.sum() / known.sum()
-    return {"propensity": propensity, "_weights": weights}
+    return propensity, weights
 
 
 def _notes(data: Participation, prior: Prior, schedule: Schedule, draws: Floats) -> list[str]:

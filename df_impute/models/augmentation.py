@@ -104,7 +104,8 @@ class Sampler:
             if redraws:
                 chain.sweep(first=False)
                 table = current(chain, self.names, rows)
-                x = build(table, rows)
+                old, x = x, build(table, rows)
+                parameters = self.probit.follow(parameters, old, x, self.y)
             predictor = x @ parameters.coefficients + parameters.intercepts
             # The flags are drawn with the latent values integrated out, so those must come next.
             y[unknown] = self.quotas.draw(predictor[unknown], rng)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from df_impute.models.blocks import Blocks, Model
 
 CRITERIA = ("aic", "ric", "bic")
 _NEGLIGIBLE = 1e-14
+_STARTS_IN_ALL = 12
 _FEWEST_SCANS = 20
+_SCANS_IN_ALL = 200  # pooling averages the noise of sampling, so the frames share the work
 _CACHED_NUMBERS = 20_000_000
 
 
@@ -31,9 +33,9 @@ class Weighing(NamedTuple):
 
 
 def weigh(
-    blocks: Blocks, max_models: int, rng: np.random.Generator, tick: Callable[[], None]
+    blocks: Blocks, max_models: int, frames: int, rng: np.random.Generator, tick: Callable[[], None]
 ) -> dict[str, Weighing]:
-    """The average and the best model, by each criterion."""
+    """The average and the best model, by each criterion, in one of so many `frames`."""
     count, rows = len(blocks.sizes), blocks.counts.sum()
     prices = 2, 2 * np.log(max(blocks.sizes.sum(), 1)), np.log(rows)  # of one parameter
     found = {}
@@ -45,19 +47,24 @@ def weigh(
     def fitted(own: Mask) -> Model:
         return cached(own.tobytes())
 
-    for criterion, price in zip(CRITERIA, prices, strict=True):
+    def penalised(price: float, own: Mask) -> float:
+        tick()
+        return float(fitted(own).log_likelihood - price * (blocks.sizes @ own) / 2)
 
-        def score(own: Mask, price: float = price) -> float:
-            tick()
-            return float(fitted(own).log_likelihood - price * (blocks.sizes @ own) / 2)
-
-        if 2**count <= max_models:
+    scores, sampled = [partial(penalised, price) for price in prices], 2**count > max_models
+    # Patterns that err alike agree with each other, which makes peaks that no single change joins.
+    # A peak that is hard to find by one criterion is often easy by another.
+    shares = np.linspace(0, 1, max(_STARTS_IN_ALL // frames, 3))
+    starts = rng.random((len(shares), count)) < shares[:, None]
+    peaks = [_climb(score, start) for score in scores for start in starts] if sampled else []
+    for criterion, score in zip(CRITERIA, scores, strict=True):
+        if not sampled:
             models = np.array(list(product([False, True], repeat=count)), bool)
             weights = special.softmax([score(own) for own in models])
             inclusion, best = weights @ models, models[weights.argmax()]
         else:
-            scans = max(max_models // count, _FEWEST_SCANS)
-            models, weights, inclusion = _sample(score, count, scans, rng)
+            scans = max(max_models // count, _FEWEST_SCANS, _SCANS_IN_ALL // frames)
+            models, weights, inclusion = _sample(score, peaks, scans, rng)
             best = _climb(score, max(models, key=score))
         average = Average(_mixture(fitted, models, weights), inclusion)
         found[criterion] = Weighing(average, Average(fitted(best), best.astype(float)))
@@ -79,19 +86,25 @@ def _mixture(fitted: Callable[[Mask], Model], models: Mask, weights: Floats) -> 
 
 
 def _sample(
-    score: Callable[[Mask], float], count: int, scans: int, rng: np.random.Generator
+    score: Callable[[Mask], float], starts: list[Mask], scans: int, rng: np.random.Generator
 ) -> tuple[Mask, Floats, Floats]:
     """Gibbs sampling, a block at a time. Gives the models seen, their weights, and the inclusion.
 
-    Both sides of each choice count, by their chances, which removes most of the noise.
+    Both sides of each choice count, by their chances. The models that the first third of the
+    scans met get their exact relative weights, and the later scans say how much they weigh
+    together. So there is next to no noise unless the weight is spread over very many models.
     """
-    # Patterns that err alike agree with each other, so there may be a peak near either end.
-    peaks = [_climb(score, np.full(count, end)) for end in (False, True)]
-    own = max(peaks, key=score)
-    moves = [*np.eye(count, dtype=bool), peaks[0] ^ peaks[1]]  # the last leaps between the peaks
+    peaks = sorted(np.unique([_climb(score, start) for start in starts], axis=0), key=score)
+    count = len(starts[0])
+    own = peaks[-1]
+    moves = [*np.eye(count, dtype=bool), *(own ^ peak for peak in peaks[:-1])]
     weights: dict[bytes, float] = defaultdict(float)
     inclusion = np.zeros(count)
-    for _ in range(scans):
+    met: list[bytes] = []
+    for scan in range(scans):
+        if scan == scans // 3:
+            around = ((peak ^ move).tobytes() for peak in peaks for move in moves)
+            met, weights = list(dict.fromkeys([*weights, *around])), defaultdict(float)
         for block, move in enumerate(moves):
             other = own ^ move
             chance = float(special.expit(score(other) - score(own)))
@@ -100,8 +113,12 @@ def _sample(
             if block < count:
                 inclusion[block] += chance if other[block] else 1 - chance
             own = other if rng.random() < chance else own
+    total, together = sum(weights.values()), sum(weights[key] for key in met)
+    exact = special.softmax([score(np.frombuffer(key, bool)) for key in met])
+    weights.update(zip(met, together * exact, strict=True))
     models = np.array([np.frombuffer(key, bool) for key in weights])
-    return models, np.array(list(weights.values())) / (scans * len(moves)), inclusion / scans
+    shares, trust = np.array(list(weights.values())) / total, together / total
+    return models, shares, trust * shares @ models + (1 - trust) * inclusion / scans
 
 
 def _climb(score: Callable[[Mask], float], own: Mask) -> Mask:

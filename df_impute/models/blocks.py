@@ -187,7 +187,7 @@ class LinearBlocks(Blocks):
         variance = np.exp(fit("gaussian", x, part.y, offset=part.offset).parameters[-1])
         if not self.common and variance < _EXACT_FIT * np.exp(self.complete.fit.parameters[-1]):
             raise DataError(
-                f"A pattern of {len(x):,} rows is fitted exactly, so it has no variance of its own. "
+                f"A pattern of {len(x):,} rows is fitted exactly, and has no variance of its own. "
                 'Merge it by raising min_rows=, or use variance="common".'
             )
         self._squares.append(variance * len(x))

@@ -60,6 +60,7 @@ class Comparer:
     terms: Sequence[str]
     common_variance: bool
     max_models: int
+    frames: int
 
     def compare(
         self,
@@ -108,7 +109,7 @@ class Comparer:
         result.models["complete"] = blocks.complete_cases()
         for name, own in {"fill_in": False, "grand": True}.items():
             result.models[name] = blocks.model(np.full(len(others), own))
-        for criterion, weighing in weigh(blocks, self.max_models, rng, tick).items():
+        for criterion, weighing in weigh(blocks, self.max_models, self.frames, rng, tick).items():
             for name, each in zip((criterion, f"{criterion}_selected"), weighing, strict=True):
                 result.models[name] = each.model
                 result.inclusion[name] = np.full(len(result.counts), np.nan)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
+from df_impute.linear import families
 from df_impute.linear.fitting import fit
 from df_impute.linear.truncated import truncated_normal
 
 _VAGUE_PRECISION = 0.01
+_LONGEST_SHIFT = 2.0  # of any row's predictor; further than this, one Newton step is a poor guide
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ def vague_precision(x: Floats) -> Floats:
     """A standard deviation of 10 for the coefficients of centred and standardised columns."""
     constant = np.ptp(x, axis=0) == 0
     if not constant.any():
-        return _VAGUE_PRECISION * np.diag((x**2).mean(axis=0))
+        return np.diag(_VAGUE_PRECISION * (x**2).mean(axis=0))
     centre = x.mean(axis=0)
     return np.asarray(_VAGUE_PRECISION * (np.diag(x.var(axis=0)) + np.outer(centre, centre)))
 
@@ -44,7 +46,6 @@ class Probit:
 
     def __init__(self, prior: Prior, group: Ints | None) -> None:
         self.prior, self.group = prior, group
-        self.sizes = np.zeros(0) if group is None else np.bincount(group)
         self._pull = prior.precision @ prior.mean
 
     def start(self, x: Floats, y: Floats, rng: np.random.Generator) -> Parameters:
@@ -60,28 +61,61 @@ class Probit:
     ) -> Parameters:
         """Draw the latent values, and from them all the parameters."""
         sign = 2 * y - 1
-        errors = truncated_normal(np.array(-np.inf), sign * predictor, rng)[0]
-        latent = predictor - sign * errors
-        precision, pull = self.prior.precision + x.T @ x, self._pull + latent @ x
-        if self.group is None:
-            return Parameters(_normal(precision, pull, rng), 0.0, 0.0)
-
-        # The intercepts are integrated out of this draw. Given them, the constant and the
-        # coefficients of group-level columns could only creep.
-        shrunk = 1 / (self.sizes + 1 / variance)
-        sums = np.array([np.bincount(self.group, column) for column in x.T])
-        totals = np.bincount(self.group, latent)
-        coefficients = _normal(
-            precision - (sums * shrunk) @ sums.T, pull - sums @ (shrunk * totals), rng
+        latent = predictor - sign * truncated_normal(np.array(-np.inf), sign * predictor, rng)[0]
+        coefficients, intercepts = self._solve(
+            x, None, self._pull + latent @ x, latent, variance, rng
         )
-        intercepts = shrunk * (totals - coefficients @ sums)
-        intercepts += np.sqrt(shrunk) * rng.standard_normal(len(shrunk))
-        scale = self.prior.scale + intercepts @ intercepts / 2
-        variance = scale / rng.standard_gamma(self.prior.shape + len(shrunk) / 2)
+        if self.group is None:
+            return Parameters(coefficients, 0.0, 0.0)
+        scale = self.prior.scale + float(intercepts @ intercepts) / 2
+        variance = scale / rng.standard_gamma(self.prior.shape + len(intercepts) / 2)
         return Parameters(coefficients, intercepts[self.group], variance)
 
+    def follow(self, parameters: Parameters, old: Floats, new: Floats, y: Floats) -> Parameters:
+        """Move the parameters as far as a change of x moves their posterior mode. y may have NaN.
 
-def _normal(precision: Floats, pull: Floats, rng: np.random.Generator) -> Floats:
-    """A normal draw with this precision, whose mean is `pull` divided by it."""
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(pull))
+        One update goes only part of the way to the posterior of the new x. As the next x does not
+        depend on the parameters, the chain would average over imputations and lose most of the
+        variance between them.
+        """
+        coefficients, intercepts, variance = parameters
+        known, y, slopes = ~np.isnan(y), (y == 1) * 1.0, families.Probit().slopes
+        before = slopes(old @ coefficients + intercepts, y)[0] * known
+        after, curvature = (known * each for each in slopes(new @ coefficients + intercepts, y))
+        pull = after @ new - before @ old
+        step, by_group = self._solve(new, curvature, pull, after - before, variance, None)
+        by_row = 0.0 if self.group is None else by_group[self.group]
+        share = _LONGEST_SHIFT / max(np.abs(new @ step + by_row).max(), _LONGEST_SHIFT)
+        return Parameters(coefficients + share * step, intercepts + share * by_row, variance)
+
+    def _solve(
+        self,
+        x: Floats,
+        weights: Floats | None,
+        pull: Floats,
+        targets: Floats,
+        variance: float,
+        rng: np.random.Generator | None,
+    ) -> tuple[Floats, Floats]:
+        """The coefficients and each group's intercept in a linear mixed model: a draw, or the mean.
+
+        The intercepts are integrated out first. Given them, the constant and the coefficients of
+        group-level columns could only creep.
+        """
+        weighted = x if weights is None else x * weights[:, None]
+        precision = self.prior.precision + weighted.T @ x
+        if self.group is None:
+            return _normal(precision, pull, rng), np.zeros(0)
+        shrunk = 1 / (np.bincount(self.group, weights) + 1 / variance)
+        sums = np.array([np.bincount(self.group, column) for column in weighted.T])
+        totals = np.bincount(self.group, targets)
+        precision, pull = precision - (sums * shrunk) @ sums.T, pull - sums @ (shrunk * totals)
+        coefficients = _normal(precision, pull, rng)
+        noise = 0 if rng is None else np.sqrt(shrunk) * rng.standard_normal(len(shrunk))
+        return coefficients, shrunk * (totals - coefficients @ sums) + noise
+
+
+def _normal(precision: Floats, pull: Floats, rng: np.random.Generator | None) -> Floats:
+    """A normal draw with this precision, or its mean, which is `pull` divided by it."""
+    noise = 0 if rng is None else np.linalg.cholesky(precision) @ rng.standard_normal(len(pull))
     return np.linalg.solve(precision, pull + noise)

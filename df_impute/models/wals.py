@@ -19,7 +19,8 @@ def wals(parts: Sequence[Rows]) -> Model:
     from scipy.linalg import block_diag
 
     # A pattern's triangular factor has the same cross products as its rows, and is much shorter.
-    factors = [np.linalg.qr(np.column_stack([p.x, p.y - p.offset]), mode="r") for p in parts]
+    joined = (np.column_stack([part.x, part.y - part.offset]) for part in parts)
+    factors = [np.asarray(np.linalg.qr(each, mode="r")) for each in joined]
     kept = [
         np.zeros(parts[0].x.shape[1], bool),
         *(basis_of(p.x, p.weights).kept for p in parts[1:]),
