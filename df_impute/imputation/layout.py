@@ -77,7 +77,10 @@ class Layout:
 
     def target(self, name: str) -> Target:
         column, place = self.table[name], self.place[name]
-        return Target(column, self.list[place].binning, place, self.teaching(column.observed))
+        learns = True if self.teaches is None else self.teaches
+        return Target(
+            column, self.list[place].binning, place, self.teaching(column.observed), learns
+        )
 
     def unit_of(self, name: str) -> Units | None:
         """The widest units within which a column is constant."""

@@ -22,6 +22,7 @@ Method: TypeAlias = Callable[["Task"], Draw]
 MAX_TERMS = 100
 _ROWS_PER_TERM = 5
 _SCREENING_ROWS = 3000
+_MOST_REPRESENTED = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Target:
     binning: Binning
     feature: int
     teaches: Mask  # the rows whose observed values may be learned from
+    learns: Mask | bool = True  # the rows that may be learned from at all
 
     @property
     def seen(self) -> Floats:
@@ -56,6 +58,19 @@ class Target:
     def has_classes(self) -> bool:
         ranged = self.column.low is not None
         return self.column.kind.has_levels or (len(self.support) <= 2 and not ranged)
+
+    @cached_property
+    def stands_for(self) -> Floats:
+        """For each value in `support`, one respondent and a share of those who gave its bracket."""
+        column, before = self.column, np.append(0, np.cumsum(self.counts))
+        assert column.low is not None and column.high is not None  # noqa: PT018
+        rows = column.bracketed & column.missing & self.learns
+        start, stop = (
+            np.searchsorted(self.support, end[rows]) for end in (column.low, column.high)
+        )
+        share = 1 / np.maximum(before[stop] - before[start], 1)
+        steps = np.bincount(start, share, len(before)) - np.bincount(stop, share, len(before))
+        return np.minimum(1 + np.cumsum(steps)[:-1], _MOST_REPRESENTED)
 
     @cached_property
     def spread(self) -> float:
@@ -141,6 +156,14 @@ class Task:
     def has_classes(self) -> bool:
         """The values are labels, or there are only two of them."""
         return self.target.has_classes
+
+    @cached_property
+    def within_brackets(self) -> bool:
+        """The recipients all gave a bracket, and the donors all gave a value."""
+        column = self.target.column
+        if column.low is None:
+            return False
+        return bool(column.bracketed[self.recipients].all() and column.observed[self.donors].all())
 
     @cached_property
     def classes(self) -> tuple[Ints, Floats]:

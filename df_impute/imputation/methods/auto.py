@@ -13,6 +13,7 @@ from df_impute.imputation.methods.index import Index, IndexModel, thinned
 from df_impute.imputation.methods.pmm import standardised
 from df_impute.imputation.methods.rounding import Rounding
 from df_impute.imputation.task import Draw, Task
+from df_impute.searching import count_below
 from df_impute.trees.growing import grow
 
 MIN_LEAF = 10
@@ -37,7 +38,12 @@ def auto(task: Task) -> Draw:
 
 
 def _bootstrap(task: Task) -> IndexModel:
-    return IndexModel(task, task.rng.standard_exponential(len(task.y)))
+    weights = task.rng.standard_exponential(len(task.y))
+    if task.within_brackets:
+        # Donors are scarce where brackets are common, which would bend the index and its residuals.
+        shares = task.target.stands_for[count_below(task.target.support, task.y)]
+        weights *= shares / shares.mean()
+    return IndexModel(task, weights)
 
 
 def _classes(task: Task) -> Draw:
@@ -136,6 +142,8 @@ def match(
         min_gain=1e-6 * weights.sum() / (np.vdot(residuals * weights, residuals) + 1e-300),
     )
     reach = max(np.sqrt(len(weights)) / 2, 4.0) / len(index.donors)
+    if task.within_brackets:
+        reach *= 4  # few neighbours share a bracket, and among so few the weights would not vary
     keys = _keys(np.hstack((index.donors, index.recipients)), len(weights) / (2 * reach))
     return Neighbours(tree, keys[: len(weights)], keys[len(weights) :], weights, reach, task.rng)
 

@@ -6,7 +6,7 @@ from df_impute.arrays import Floats
 from df_impute.imputation.task import Target, Task
 from df_impute.searching import count_below
 
-_BEYOND = "drawn beyond the observed range, like the predictors"
+_BEYOND = "drawn beyond the observed range"
 # What clipping at an end may cost the column's mean, in standard errors.
 _TOLERATED_BIAS = 0.08
 
@@ -51,22 +51,24 @@ class Rounding:
         return rounded
 
     def _choose_limits(self, values: Floats) -> tuple[float, float]:
-        task = self.task
-        support, counts, spread = task.target.support, task.target.counts, task.target.spread
-        low, high, n = support[0], support[-1], len(task.donors) + len(task.recipients)
-
-        def opens(excess: Floats, crowd: int) -> bool:
-            excess = excess[excess > 0]
-            # A crowd at an end marks a true limit, such as the top of a scale.
-            if not len(excess) or crowd > max(0.02 * counts.sum(), 3):
-                return False
-            lost = np.minimum(excess / spread, 1).sum() * len(task.recipients) / len(values)
-            return self.exact or (len(excess) > 2 and lost > _TOLERATED_BIAS * n**0.5)
-
+        target, rows = self.task.target, self.task.recipients
+        column, (low, high) = target.column, target.support[[0, -1]]
+        # Those whose bracket reaches past an end may well lie beyond it.
+        bracketed = rows[column.bracketed[rows]]
+        under = column.low is not None and bool((column.low[bracketed] < low).any())
+        over = column.high is not None and bool((column.high[bracketed] > high).any())
         reach = np.inf if self.exact else 2 * (high - low)
+        floor = max(low - reach, low / 1e3 if low >= 0 else -np.inf)
         return (
-            max(low - reach, low / 1e3 if low >= 0 else -np.inf)
-            if opens(low - values, counts[0])
-            else low,
-            high + reach if opens(values - high, counts[-1]) else high,
+            floor if self._opens(low - values, target.counts[0], under) else low,
+            high + reach if self._opens(values - high, target.counts[-1], over) else high,
         )
+
+    def _opens(self, excess: Floats, crowd: int, bracketed: bool) -> bool:
+        task, beyond = self.task, excess[excess > 0]
+        # A crowd at an end marks a true limit, such as the top of a scale.
+        if not (len(beyond) or bracketed) or crowd > max(0.02 * task.target.counts.sum(), 3):
+            return False
+        lost = np.minimum(beyond / task.target.spread, 1).sum() * len(task.recipients) / len(excess)
+        tolerated = _TOLERATED_BIAS * (len(task.donors) + len(task.recipients)) ** 0.5
+        return bool(self.exact or bracketed or (len(beyond) > 2 and lost > tolerated))
