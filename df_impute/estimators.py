@@ -26,10 +26,11 @@ from sklearn.utils.validation import check_is_fitted
 from df_impute.arrays import Floats, Ints
 from df_impute.interface.imputing import positive
 from df_impute.interface.learners import Classifies, ClassScorer, Learner, Regresses, Scorer
+from df_impute.interface.tree_rules import TreeRules
 from df_impute.trees.forest import grow_forest, tried_by_default
 from df_impute.trees.kept import Growth, KeptTree
 from df_impute.trees.pruning import prune
-from df_impute.trees.reading import Readable, means
+from df_impute.trees.reading import means
 
 __all__ = [
     "CartClassifier",
@@ -79,10 +80,11 @@ class _Tree(Learner):
         features = self._features(X)
         return self.tree_.leaves(features)
 
-    def rules(self) -> Readable:
+    def rules(self) -> TreeRules:
         """The tree in words, one line for each node."""
         check_is_fitted(self)
-        return self._coded.readable(self.tree_, self._verdict if is_classifier(self) else means)
+        describe = self._verdict if is_classifier(self) else means
+        return TreeRules.of(self._coded.readable(self.tree_, describe))
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""

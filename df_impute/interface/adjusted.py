@@ -10,8 +10,8 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.frames.libraries import Frame
 from df_impute.interface.estimates import Estimates
+from df_impute.interface.tree_rules import TreeRules
 from df_impute.trees.kept import KeptTree
-from df_impute.trees.reading import Readable
 from df_impute.weighting import checks
 from df_impute.weighting.models import Model
 from df_impute.weighting.predictors import Coded
@@ -76,11 +76,11 @@ class AdjustedMean(Estimates[Frame]):
         return cells
 
     @property
-    def tree(self) -> Readable:
+    def tree(self) -> TreeRules:
         """The tree behind the cells, to print or `plot`: of the response, or for "regression" of
         the outcome. Models without a single tree get a pruned GUIDE tree for this purpose.
         """
-        return self._coded.readable(self._tree)
+        return TreeRules.of(self._coded.readable(self._tree))
 
     def balance(self) -> Frame:
         """Each predictor's mean or shares in the sample, among respondents and after weighting.

@@ -69,19 +69,14 @@ class Readable:
         matters = self.has_nulls is None or self.has_nulls[feature]
         return f"{text} or missing" if side == if_null and matters else text
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""
+    def plot(self, ax: Any) -> Any:
+        """Draw the tree on a matplotlib axis, and return the axis."""
         walk, left = list(self._walk()), self.tree.left
         y = {node: -depth for node, depth in walk}
         leaves = [node for node, _ in walk if left[node] < 0]
         x = {node: float(place) for place, node in enumerate(leaves)}
         for node in self.tree.inner[::-1].tolist():
             x[node] = (x[left[node]] + x[left[node] + 1]) / 2
-        if ax is None:
-            from matplotlib import pyplot
-
-            size = min(2.2 * len(leaves) + 1, 60), min(1.5 - 1.2 * min(y.values()), 40)
-            ax = pyplot.subplots(figsize=size)[1]
         style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
         for node, _ in walk:
             if node:

@@ -19,6 +19,7 @@ ModelName: TypeAlias = Literal["guide_forest", "guide_tree", "cart", "linear"]
 
 LEAST_PROPENSITY = 0.05  # of the response rate, so that no weight grows 20 times more than usual
 _FOLDS = 5
+_MAX_STRETCH = 1.5
 _MAX_TERMS, _ROWS_PER_TERM, _PRIOR_PRECISION = 100, 5, 4.0
 _SCREENING_ROWS = 10_000
 
@@ -61,7 +62,10 @@ class Model:
         if y.shape[1] > 1 or np.isin(seen, (0, 1)).all():
             classes = seen.argmax(axis=1) if y.shape[1] > 1 else seen[:, 0].astype(np.intp)
         weights = weights[responded] / weights[responded].mean()
-        return self._fit(rows, responded, seen, weights, classes, rng)
+        values, tree = self._fit(rows, responded, seen, weights, classes, rng)
+        if self.name == "guide_forest" and classes is None:
+            values = _stretched(values[:, 0], responded, seen[:, 0], weights)[:, None]
+        return Fitted(values, tree)
 
     def _fit(
         self,
@@ -127,6 +131,14 @@ class Model:
             values[places[fold == held]] = fitted[places[fold == held]]
             values[~known] += fitted[~known] / _FOLDS
         return values / values.sum(axis=1, keepdims=True) if y.shape[1] > 1 else values
+
+
+def _stretched(predicted: Floats, responded: Mask, y: Floats, weights: Floats) -> Floats:
+    """Rescale by the slope of the answers on their predictions, for the reason given below."""
+    centred = predicted - np.average(predicted[responded], weights=weights)
+    own, mean = centred[responded], np.average(y, weights=weights)
+    slope = (weights * own) @ (y - mean) / max((weights * own) @ own, 1e-300)
+    return np.asarray(np.clip(mean + np.clip(slope, 0, _MAX_STRETCH) * centred, y.min(), y.max()))
 
 
 def _calibrated(chances: Floats, responded: Mask, times: Floats) -> Floats:

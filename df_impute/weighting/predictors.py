@@ -105,10 +105,11 @@ def contains(column: Column, respondents: Ints, y: Floats) -> str | None:
     correlation = np.corrcoef(x, y)[0, 1]
     if abs(correlation) > 0.97:
         return f"correlation {correlation:.2f}"
-    # A total is never below its own part, though it is often below other people's.
+    # A total is often below other people's parts, but below its own only by losses or top codes.
     below, by_chance = np.count_nonzero(x < y), np.searchsorted(np.sort(x), y).sum() / len(x)
     slope = correlation * x.std() / y.std()
-    is_total = y.min() >= 0 and 0.7 < slope < 3 and correlation > 0.2
-    if is_total and by_chance >= _BEYOND_CHANCE and below <= 0.05 * by_chance:
+    below_rarely = below <= 0.02 * len(x)
+    is_total = below_rarely and y.min() >= 0 and 0.7 < slope < 3 and correlation > 0.1
+    if is_total and by_chance >= _BEYOND_CHANCE and below <= 0.2 * by_chance:
         return f"correlation {correlation:.2f}, and at least as large in {1 - below / len(x):.1%}"
     return None
