@@ -80,6 +80,10 @@ class Column:
         """The respondent gave a value or a bracket, and so must have been asked."""
         return self.observed | self.bracketed
 
+    @property
+    def is_float32(self) -> bool:
+        return 1e38 < self.limits[1] < 1e39
+
     @cached_property
     def decimals(self) -> int | None:
         """The decimal places to which the observed values were rounded, if they were."""

@@ -14,6 +14,7 @@ from df_impute.table import Column, Kind, Label
 _MAX_GROUPS = 128
 _MAX_TESTS = 3
 _EDGE_ROWS = 60
+_MAX_RESPONSE = 0.64  # so that a group has about as many rows as it needs evidence
 
 
 @dataclass(frozen=True)
@@ -151,22 +152,23 @@ class _Search:
         chosen, open_ = list[_Test](), np.ones(len(answered), dtype=bool)
 
         def merit(column: Column) -> tuple[int, int]:
-            closed = open_ & self._closed(column, offers[column])
+            closed = open_ & self._closed(column, passed[column])
             return int(np.count_nonzero(closed)), -len(column.support)
 
         while len(chosen) < _MAX_TESTS:
-            for column in sorted(offers, key=merit, reverse=True):
-                if sides := [
-                    s for s in offers[column] if self._convinces(s, column, answered, open_)
-                ]:
-                    break
-            else:
+            passed = {
+                column: sides
+                for column, offer in offers.items()
+                if (sides := [s for s in offer if self._convinces(s, column, answered, open_)])
+            }
+            if not passed:
                 break
-            texts = [side.text for side in sides]
+            best = max(passed, key=merit)
+            texts = [side.text for side in passed[best]]
             self.accepted.update(texts)
-            chosen.append(_Test(column.name, " and ".join(texts), self._closed(column, sides)))
-            open_ &= ~chosen[-1].closed
-            del offers[column]
+            chosen.append(_Test(best.name, " and ".join(texts), self._closed(best, passed[best])))
+            open_ &= best.observed & ~chosen[-1].closed
+            del offers[best]
         return chosen
 
     def _closed(self, column: Column, sides: list[_Side]) -> Mask:
@@ -181,8 +183,8 @@ class _Search:
         if side.edge is not None and side.text not in self.accepted and len(others) > _EDGE_ROWS:
             distances = np.abs(column.values[others] - side.edge)
             others = others[distances <= np.partition(distances, _EDGE_ROWS)[_EDGE_ROWS]]
-        response = min(float(answered[others].mean()), 0.99)
-        evidence = -size * np.log1p(-response)
+        response = float(answered[others].mean()) if len(others) else 0.0
+        evidence = -size * np.log1p(-min(response, _MAX_RESPONSE))
         return bool(response >= standard.response and evidence >= standard.evidence)
 
 
@@ -194,13 +196,11 @@ def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
     low, high = seen.min(), seen.max()
     if _is_ordered(column) and low < high:
         below, above = (column.observed & x for x in (column.values < low, column.values > high))
-        only_zeros = column.kind is Kind.CONTINUOUS and not column.values[below].any()
-        return [
-            _Side(
-                f"{name} > 0" if only_zeros else f"{name} >= {_spelled(column, low)!r}", below, low
-            ),
-            _Side(f"{name} <= {_spelled(column, high)!r}", above, high),
-        ]
+        lower = _Side(f"{name} >= {_spelled(column, low)!r}", below, low)
+        zeros = column.observed & (column.values <= 0)
+        if column.kind is Kind.CONTINUOUS and low > 0 and zeros.sum() > below.sum() / 2:
+            lower = _Side(f"{name} > 0", zeros, low)  # the few small amounts are empty by chance
+        return [lower, _Side(f"{name} <= {_spelled(column, high)!r}", above, high)]
     open_ = np.unique(seen)
     labels = [_spelled(column, value) for value in open_]
     text = f"{name} == {labels[0]!r}" if len(labels) == 1 else f"{name} in {labels!r}"

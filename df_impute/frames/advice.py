@@ -1,5 +1,6 @@
 """Look over a frame before it is modelled, for columns that would mislead the models."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
@@ -14,6 +15,7 @@ from df_impute.frames.libraries import Labels
 from df_impute.frames.validation import Validated
 from df_impute.imputation.request import Request
 from df_impute.schema.declarations import ALL_COLUMNS
+from df_impute.schema.wording import NOT_ASKED
 from df_impute.table import Kind, Label, Table
 
 _SHOWN = 5
@@ -58,8 +60,10 @@ def advise(validated: Validated, request: Request) -> None:
     names = [n for n in questions(validated) if n not in looked_at and n not in request.exclude]
     _check_text_numbers(validated, [name for name in names if name not in schema.ordinal])
     _warn_of_spellings(validated, {*request.left_out, *request.exclude})
-    flags = _warn_of_codes(table, [name for name in names if name not in request.left_out])
-    _warn_of_skips(validated, request, flags)
+    names = [name for name in names if name not in request.left_out]
+    flags = list(undeclared.flag_columns(table, names))
+    _warn_of_codes(table, names, flags)
+    _warn_of_skips(validated, request, [name for flag in flags for name in (flag.of, flag.name)])
 
 
 def _check_text_numbers(validated: Validated, names: list[str]) -> None:
@@ -69,12 +73,8 @@ def _check_text_numbers(validated: Validated, names: list[str]) -> None:
         if not isinstance(stored, Labels) or not (found := undeclared.text_numbers(column)):
             continue
         cause, words = found
-        problem = f"{name!r} holds numbers, but is read as labels because of {cause}. " + (
-            f"Declare missing_codes={ {name: words} }, or give each the number that it stands "
-            f"for with numeric={{{name!r}: {{label: number}}}}."
-            if words
-            else "Convert it to numbers; read_csv has options for decimal and thousands marks."
-        )
+        problem = f"{name!r} holds numbers, but is read as labels because of {cause}. "
+        problem += _remedy(name, words)
         if not stored.categorical:
             refused.append(problem)
         elif not words or len(words) > sum(map(len, undeclared.label_codes(column))):
@@ -86,6 +86,16 @@ def _check_text_numbers(validated: Validated, names: list[str]) -> None:
         if refused:
             raise DataError(message)
         warn(message)
+
+
+def _remedy(name: str, words: list[Label]) -> str:
+    if not words:
+        return "Convert it to numbers; read_csv has options for decimal and thousands marks."
+    amounts = {word: int(found[0]) for word in words if (found := re.search(r"\d+", str(word)))}
+    skips = [word for word in words if NOT_ASKED.fullmatch(str(word))]
+    others = [word for word in words if word not in (*amounts, *skips)]
+    given = {"missing_codes": others, "skip_codes": skips, "numeric": amounts}
+    return f"Declare {', '.join(f'{key}={ {name: x} }' for key, x in given.items() if x)}."
 
 
 def _warn_of_spellings(validated: Validated, ignored: Collection[str]) -> None:
@@ -103,8 +113,8 @@ def _warn_of_spellings(validated: Validated, ignored: Collection[str]) -> None:
         )
 
 
-def _warn_of_codes(table: Table, names: list[str]) -> list[str]:
-    """One warning for all refusal codes and flag columns. Gives the flags and what they flag."""
+def _warn_of_codes(table: Table, names: list[str], flags: list[undeclared.Flag]) -> None:
+    """One warning for all refusal codes and flag columns."""
     missing: dict[str, Sequence[Label]] = {}
     skipped: dict[str, Sequence[Label]] = {}
     for name in names:
@@ -115,17 +125,15 @@ def _warn_of_codes(table: Table, names: list[str]) -> list[str]:
         for keyword, codes in (("missing_codes", missing), ("skip_codes", skipped))
         if any(codes.values())
     ]
-    flags = list(undeclared.flag_columns(table, names))
     if flags:
-        marks = list(dict.fromkeys(mark for *_, found in flags for mark in found))
+        marks = list(dict.fromkeys(mark for flag in flags for mark in flag.marks))
         meaning = "" if set(marks) <= set("ABC") else f", missing={marks}, skipped=[]"
-        lines.append(f"flags=dfi.Flags({ {name: flag for name, flag, _ in flags} }{meaning}),")
+        lines.append(f"flags=dfi.Flags({ {flag.of: flag.name for flag in flags} }{meaning}),")
     if lines:
         warn(
             "Some values look like codes for a missing answer, but are modelled as real answers. "
             f"Check them against the codebook, and then:\n{_declaration(lines)}"
         )
-    return [name for flagged, flag, _ in flags for name in (flagged, flag)]
 
 
 def _grouped(codes: Mapping[str, Sequence[Label]]) -> dict[object, list[Label]]:

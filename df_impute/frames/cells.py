@@ -54,6 +54,8 @@ def coded(stored: Numbers | Labels, schema: Declarations, name: str) -> tuple[Ma
     # Stratum 99 or person 999 is no refusal.
     if name in schema.design_columns or name in schema.ids:
         return missing, skipped
+    if ALL_COLUMNS not in schema.missing_codes and ALL_COLUMNS not in schema.skip_codes:
+        return missing, skipped  # which take no memory if there are no codes
     any_missing, any_skipped = under(ALL_COLUMNS)
     return missing | (any_missing & ~skipped), skipped | (any_skipped & ~missing)
 
@@ -122,8 +124,11 @@ def _holds_numbers(
     used = [x for x, count in zip(labels, counts, strict=True) if count and x is not None]
     if not used or any(isinstance(x, bool) or as_number(x) is None for x in used):
         return False
-    if name in schema.brackets or name in schema.censored or name == schema.weights:
+    amounts = (schema.brackets, schema.censored, schema.bounds, schema.derived, [schema.weights])
+    if any(name in declared for declared in amounts) and not stored.ordered:
         return True
+    if not stored.categorical and not any(isinstance(x, str) for x in used):
+        return True  # real numbers, in a column that a code for no answer made one of objects
     if name in schema.design_columns or len(used) <= MANY_NUMBERS or stored.ordered:
         return False
     # Digits alone may be occupation codes. Decimals, or a stray word now declared, tell otherwise.
@@ -158,6 +163,10 @@ def _levels(
         return (False, True)
     if not stored.categorical:
         levels.sort(key=lambda x: (isinstance(label_key(x), str), label_key(x)))
+    # A file that was read with its value labels applied has them in alphabetical order.
+    code_of = {text: code for code, text in schema.labels.get(name, {}).items()}
+    if all(isinstance(code_of.get(str(level)), int | float) for level in levels):
+        levels.sort(key=lambda level: float(code_of[str(level)]))
     given = schema.skip_values.get(name, {})
     for label in given.values() if isinstance(given, Mapping) else [given]:
         if meaning(label) not in best and label not in levels:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -131,6 +132,15 @@ class Pandas:
         return pd.Series(taken, dtype=series.dtype, name=series.name, copy=False)
 
     def put(self, series: Any, rows: Ints, values: Sequence[Any] | Floats) -> Any:
+        if isinstance(series.dtype, pd.SparseDtype):
+            dense = self.put(series.sparse.to_dense(), rows, values)
+            return dense.astype(pd.SparseDtype(dense.dtype, series.dtype.fill_value))
+        content = pd.api.types.infer_dtype(series) if series.dtype.kind == "O" else None
+        if content == "decimal":
+            values = [Decimal(str(value)) for value in values]
+        elif content == "integer":
+            values = [int(value) if value == int(value) else value for value in values]
+            values = np.array(values, dtype=object)
         if isinstance(series.dtype, pd.CategoricalDtype):
             unseen = [x for x in dict.fromkeys(values) if x not in series.dtype.categories]
             series = series.cat.add_categories(unseen)
@@ -169,6 +179,11 @@ class Pandas:
         return getattr(series.dtype, "numpy_dtype", getattr(series.dtype, "subtype", series.dtype))
 
 
+def _unnamed(series: Any) -> Any:
+    """Methods of a polars series take a name such as "^a$" or "*" for a pattern."""
+    return series.alias("")
+
+
 class Polars:
     name = "polars"
 
@@ -179,14 +194,14 @@ class Polars:
         return {n: frame.get_column(n) for n in (frame.columns if names is None else names)}
 
     def read(self, series: Any) -> Numbers | Labels | None:
-        dtype = series.dtype
+        series, dtype = _unnamed(series), series.dtype
         if dtype.is_numeric() or dtype == pl.Null:
             values = series.cast(pl.Float64).to_numpy()
             return Numbers(values, _limits(self._numpy_dtype(series)))
         if dtype.is_temporal():
             if dtype == pl.Duration:
                 return Numbers(series.dt.total_microseconds().to_numpy() / 1e6, is_date=True)
-            ticks = series.to_physical() if dtype == pl.Time else series.dt.epoch("us")
+            ticks = series.to_physical() // 1000 if dtype == pl.Time else series.dt.epoch("us")
             return Numbers(ticks.to_numpy() / 1e6, is_date=True)
         if dtype == pl.Boolean:
             return Labels(series.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True])
@@ -200,7 +215,8 @@ class Polars:
         return Labels(codes, series.dtype.categories.to_list(), dtype != pl.String, listed)
 
     def take(self, series: Any, rows: Ints) -> Any:
-        return series.gather(pl.Series(rows).set(pl.Series(rows < 0), None))
+        places = pl.Series(rows).set(pl.Series(rows < 0), None)
+        return _unnamed(series).gather(places).alias(series.name)
 
     def put(self, series: Any, rows: Ints, values: Sequence[Any] | Floats) -> Any:
         if series.dtype == pl.Enum:
@@ -211,7 +227,8 @@ class Polars:
                 series = series.cast(pl.Float64)
         places = np.arange(len(series))
         places[rows] = len(series) + np.arange(len(rows))
-        return pl.concat([series, pl.Series(series.name, values).cast(series.dtype)]).gather(places)
+        both = pl.concat([_unnamed(series), pl.Series(values).cast(series.dtype)])
+        return both.gather(places).alias(series.name)
 
     def assemble(self, frame: Any, columns: Mapping[str, Any]) -> Any:
         return frame.with_columns(pl.Series(name, values) for name, values in columns.items())

@@ -1,5 +1,6 @@
 """Our checks as pandera schemas. pandera is slow to import, so it loads on first use."""
 
+import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
@@ -33,6 +34,8 @@ def for_pipeline(schema: Declarations, library: str, completed: bool) -> Any:
         return check.failing(reading, Questionnaire(schema, reading.table))
 
     required = [name for name in schema.mentioned if completed or name not in schema.derived]
+    # pandera would take these names for patterns, or miss an integer label. The checks need them.
+    required = [name for name in required if not re.fullmatch(r"-?\d+|\^.*\$|\*", name)]
     return _build(library, required, checks(schema, completed), failing)
 
 

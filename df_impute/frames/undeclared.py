@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,12 @@ _FLAG_NAME = re.compile(r"flag_?(.+)|(.+?)(?:_?flag|_fl?|_)", re.IGNORECASE)
 _FEW_WORDS = 6
 
 
+class Flag(NamedTuple):
+    name: str
+    of: str
+    marks: list[Label]  # those that go with an empty cell
+
+
 def number_codes(column: Column) -> list[int]:
     """Values such as 99 or -9 that stand apart from a column's other numbers."""
     if column.kind not in (Kind.COUNT, Kind.CONTINUOUS):
@@ -42,7 +49,10 @@ def number_codes(column: Column) -> list[int]:
     negative, others = values[values < 0], values[values >= 0]
     if len(negative) and len(others) and set(negative) <= _NEGATIVE_CODES:
         # A scale from -2 to 2 is no code, and neither is a tail that runs on below 0.
-        broken = others[0] - negative[-1] > 1 or np.diff(negative).max(initial=0) > 1
+        heaped_far_out = (
+            negative[0] <= -7 and counts[0] > 1 and np.diff(negative).max(initial=0) > 2
+        )
+        broken = others[0] - negative[-1] > 1 or heaped_far_out
         is_scale = set(-negative) <= set(others) and -low == high
         if broken and not is_scale and counts[: len(negative)].max() > 1:
             return [*map(int, negative), *found]
@@ -77,18 +87,16 @@ def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
     return found
 
 
-def flag_columns(table: Table, names: Sequence[str]) -> Iterator[tuple[str, str, list[Label]]]:
-    """A column, the one named after it that tells where it is empty, and the flags that do."""
+def flag_columns(table: Table, names: Sequence[str]) -> Iterator[Flag]:
+    """The columns that are named after another, and tell exactly where that one is empty."""
     for name in names:
         flag = table[name]
-        if "_" not in name and "flag" not in name.lower():
-            continue
         for other in _flagged(name, table) if 1 < len(flag.levels) <= 10 else ():
             empty = table[other].missing
             if empty.any() and flag.observed[empty].all():
                 marks = np.unique(flag.values[empty])
                 if not np.isin(flag.values[~empty], marks).any():
-                    yield other, name, [flag.levels[int(mark)] for mark in marks]
+                    yield Flag(name, other, [flag.levels[int(mark)] for mark in marks])
                     break
 
 

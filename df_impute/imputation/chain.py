@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,11 @@ class Chain:
         self.plan, self.tick = plan, tick
         self.state = State(plan.questionnaire, plan.layout)
         rng = np.random.default_rng(seed)
-        memory = {"observed": plan.layout.observed, "seed": int(rng.integers(2**63))}
+        memory: dict[str, Any] = {
+            "observed": plan.layout.observed,
+            "seed": int(rng.integers(2**63)),
+        }
+        memory["teaches"] = plan.layout.teaches
         self.context = Context(self.state, rng, memory, Counter())
         self.traces: dict[str, list[Floats]] = {name: [] for name in plan.order}
         self.n_rows = len(self.state.features.bins)

@@ -155,7 +155,8 @@ class Fallback:
             return np.exp(np.minimum(centre + scale * z, 700)) if logs else centre + scale * z  # type: ignore[no-any-return]
 
         exact = column.observed[task.donors] & (task.y > 0 if logs else True)
-        ranged, low, high = np.flatnonzero(column.bracketed), np.empty(0), np.empty(0)
+        ranged = np.flatnonzero(self.state.layout.teaching(column.bracketed))
+        low = high = np.empty(0)
         if column.low is not None and column.high is not None:
             ranged = ranged[forward(column.high[ranged]) > forward(column.low[ranged])]
             low, high = forward(column.low[ranged]), forward(column.high[ranged])

@@ -41,7 +41,7 @@ def visiting_order(
 
 
 def blocks(rows: Ints, holes: Sequence[Mask]) -> Iterator[tuple[Ints, list[int]]]:
-    """Split rows by which linked columns they miss too. Rare patterns join one that they contain."""
+    """Split rows by the linked columns they miss too. Rare patterns join one they contain."""
     if not holes:
         yield rows, []
         return

@@ -21,7 +21,8 @@ class State:
         self.cells = dict(questionnaire.known)
         for name in layout.roles.changing:
             values, asked, unanswered = self.cells[name]
-            dtype = np.float32 if layout.table[name].kind.has_levels else np.float64
+            n_levels = len(layout.table[name].levels)  # float16 holds 0 to 2048 exactly
+            dtype = np.float64 if not n_levels else np.float16 if n_levels <= 2048 else np.float32
             asked = asked.copy() if name in questionnaire.schema.parents else asked
             self.cells[name] = Cells(values.astype(dtype), asked, unanswered)
 
@@ -71,9 +72,16 @@ class View(dict[str, Cells]):
     def __missing__(self, name: str) -> Cells:
         questionnaire, rows = self.state.questionnaire, self.rows
         if name in self.unsettled:
-            cells = questionnaire.settle(name, self, rows, questionnaire.table[name].values[rows])
+            # Parents first, in a loop: recursion would limit the depth of a chain of filters.
+            pending = [name]
+            while pending:
+                parents = questionnaire.schema.parents.get(last := pending[-1], ())
+                if waiting := [n for n in parents if n in self.unsettled and n not in self]:
+                    pending.append(waiting[0])
+                else:
+                    recorded = questionnaire.table[pending.pop()].values[rows]
+                    self[last] = questionnaire.settle(last, self, rows, recorded)
         else:
             _, asked, unanswered = self.state.cells[name]
-            cells = Cells(self.state.values(name, rows), asked[rows], unanswered[rows])
-        self[name] = cells
-        return cells
+            self[name] = Cells(self.state.values(name, rows), asked[rows], unanswered[rows])
+        return self[name]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from df_impute.evaluation.skip_rules import skip_rules
-from df_impute.frames import advice
+from df_impute.frames import advice, undeclared
 from df_impute.frames.encoding import check_names
 from df_impute.frames.libraries import Frame, library_of
 from df_impute.interface.declared import Declared
@@ -49,6 +49,8 @@ class Describing(Declared[Frame]):
         "smokes == 'yes'"
         """
         validated = self._validated
-        targets, steering = advice.unfiltered(validated, advice.left_out(validated))
+        flags = undeclared.flag_columns(validated.reading.table, advice.questions(validated))
+        ignored = {*advice.left_out(validated), *(flag.name for flag in flags)}
+        targets, steering = advice.unfiltered(validated, ignored)
         found = dict(skip_rules(validated.questionnaire, targets, steering))
         return {name: found[name] for name in targets if name in found}

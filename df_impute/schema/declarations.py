@@ -121,10 +121,12 @@ class Declarations:
             ) from None
 
     def with_ancestors(self, names: Iterable[str]) -> list[str]:
-        found = list(dict.fromkeys(names))
-        for name in found:
-            found += [parent for parent in self.parents.get(name, ()) if parent not in found]
-        return found
+        found = dict.fromkeys(names)
+        for name in (pending := list(found)):
+            new = [parent for parent in self.parents.get(name, ()) if parent not in found]
+            found.update(dict.fromkeys(new))
+            pending += new
+        return pending
 
     @cached_property
     def nesting(self) -> tuple[str, ...]:

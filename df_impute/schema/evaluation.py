@@ -38,7 +38,9 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, column: Column) -> "Cells":
-        return cls(column.values, certain(~column.skipped), certain(~column.observed))
+        always = np.broadcast_to(YES, len(column.values))
+        asked = certain(~column.skipped) if column.skipped.any() else always
+        return cls(column.values, asked, certain(~column.observed))
 
 
 class Number(NamedTuple):

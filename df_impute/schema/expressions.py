@@ -144,7 +144,8 @@ def _convert(tree: ast.expr, quoted: dict[str, str], depth: int) -> Node:
         case ast.Compare(left, ops, others) if all(
             _OPERATORS.get(type(op)) in COMPARISONS for op in ops
         ):
-            if len(ops) > 1 and any(isinstance(side, ast.Compare) for side in others[:-1]):
+            # The middle of `a < b < c` is used twice, so nesting there would double the work.
+            if any(isinstance(x, ast.Compare) for middle in others[:-1] for x in ast.walk(middle)):
                 raise SchemaError("join these comparisons with `and`.")
             sides = convert(left, *others)
             links = [call(_OPERATORS[type(op)], *sides[i : i + 2]) for i, op in enumerate(ops)]

@@ -16,6 +16,8 @@ def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
         labels = metadata.variable_value_labels.get(name, {})
         ranges = [(r["lo"], r["hi"]) for r in metadata.missing_ranges.get(name, [])]
         ranges += [(code, code) for code in metadata.missing_user_values.get(name, [])]
+        if metadata.readstat_variable_types.get(name) != "string":  # Stata's .a to .z
+            ranges += [(code, code) for code in labels if isinstance(code, str)]
         coded = {code: text for code, text in labels.items() if _is_missing(code, ranges)}
         skips = {code: text for code, text in coded.items() if NOT_ASKED.search(text)}
         # The labels count as codes too, for a frame that was read with its labels applied.
@@ -30,6 +32,8 @@ def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
             declared["labels"][name] = answers
             if kind := _kind(answers, metadata.variable_measure.get(name)):
                 declared[kind].append(name)
+            elif not any(isinstance(code, str) for code in answers):
+                declared["numeric"][name] = {text: code for code, text in answers.items()}
     return dict(declared)
 
 

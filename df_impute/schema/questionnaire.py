@@ -89,7 +89,7 @@ class Questionnaire:
         return self.table | changed
 
     def settle(self, name: str, cells: Mapping[str, Cells], rows: Rows, values: Floats) -> Cells:
-        """A column's cells in `rows`, given its parents' `cells` and its `values` if it is asked."""
+        """A column's cells in `rows`, given its parents' `cells` and its `values` if asked."""
         recorded = self.table[name]
         asked = certain(~self._still_skipped.get(name, recorded.skipped)[rows])
         if name in self.filters:
@@ -108,8 +108,11 @@ class Questionnaire:
     def mismatch(self, name: str, cells: Mapping[str, Cells]) -> Mask:
         """Where a derived column differs from its formula by more than its own rounding."""
         recorded, values = self.table[name], cells[name].values
-        exact = recorded.kind.has_levels or recorded.decimals is None
-        slack = 1e-6 * np.abs(values) + (0 if exact else 0.999 * 10.0 ** -(recorded.decimals or 0))
+        decimals = None if recorded.kind.has_levels else recorded.decimals
+        involved = (recorded, *(self.table[other] for other in self.formulas[name].names))
+        precise = decimals is not None and not any(column.is_float32 for column in involved)
+        rounding = 0 if decimals is None else 0.999 * 10.0**-decimals
+        slack = np.maximum((1e-12 if precise else 1e-6) * np.abs(values), rounding)
         computed = number(self.formulas[name], cells)
         differs: Mask = computed.void | (np.abs(computed.values - values) > slack)
         return differs

@@ -200,7 +200,9 @@ class _Sample:
         cells[holes | ~column.observed] = None
         for declared, rows in ((schema.missing_codes, holes), (schema.skip_codes, column.skipped)):
             codes = [*declared.get(name, ()), *declared.get(ALL_COLUMNS, ())]
-            if codes := [code for code in codes if not isinstance(code, tuple)]:
+            words = column.kind.has_levels and isinstance(column.levels[0], str)
+            usable = str | int | float if words or name in schema.numeric else int | float
+            if codes := [code for code in codes if isinstance(code, usable)]:
                 cells[rows & self._some(0.7)] = codes[self.rng.integers(len(codes))]
         for answer, levels in schema.coarse.get(name, {}).items():
             cells[holes & self._some(0.5) & [x in levels for x in answers]] = answer

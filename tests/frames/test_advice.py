@@ -1,0 +1,122 @@
+"""What `impute` says about things that should have been declared."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import df_impute as dfi
+from df_impute.interface.imputing import read_request
+
+
+def advice(frame, **options):
+    survey = frame.mi.declare()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        read_request(survey._validated, **options)
+    return [str(warning.message) for warning in caught]
+
+
+def pasted(frame, message):
+    return eval(
+        "frame" + re.search(r"\.mi\.declare\(.*\n\)", message, re.S)[0],
+        {"frame": frame, "dfi": dfi},
+    )
+
+
+def people(n=600):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "age": rng.integers(18, 90, n),
+            "sex": rng.choice(["f", "m"], n),
+            "pay": rng.integers(1000, 9000, n),
+            "score": np.where(rng.random(n) < 0.2, np.nan, rng.integers(1, 6, n)),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("spell", "cause"),
+    [
+        (lambda row, pay: "n/a" if row == 5 else str(pay), "the text 'n/a'"),
+        (lambda row, pay: f"{pay / 100:.2f}".replace(".", ","), "a decimal comma"),
+        (lambda row, pay: f"{pay - 500:,}", "a thousands mark"),
+        (lambda row, pay: f"${pay}", "a unit"),
+    ],
+)
+def test_numbers_left_as_text_are_refused(flavour, spell, cause):
+    frame = people().assign(pay=lambda d: [spell(*cell) for cell in enumerate(d.pay)])
+    with pytest.raises(dfi.DataError, match=f"'pay' holds numbers.*{cause}"):
+        flavour(frame).mi.impute(m=1)
+    assert advice(flavour(frame), exclude="pay") == []
+    assert advice(flavour(frame).mi.declare(nominal="pay")) == []
+
+
+def test_a_categorical_of_numbers_gets_a_warning_whose_remedy_works(flavour):
+    hours = [str(age) for age in people().age[:-2]] + ["99 OR MORE", "unclear"]
+    frame = flavour(people().assign(hours=pd.Categorical(hours)))
+    [message] = advice(frame)
+    survey = eval(f"frame.mi.declare({re.search(r'Declare (.*)[.]', message)[1]})")
+    assert advice(survey) == []
+    completed = survey.impute(m=1, seed=1)[0]["hours"].to_list()
+    assert completed[-2] == "99 OR MORE"
+    assert completed[-1] != "unclear"
+
+
+def test_postcodes_are_not_taken_for_numbers():
+    codes = [f"{age * 150:05}" for age in people().age[:-1]] + ["abroad"]
+    assert advice(people().assign(postcode=codes)) == []
+
+
+def test_all_codes_and_flags_come_in_one_warning_that_can_be_pasted(flavour):
+    frame, rows = people(), np.arange(600)
+    frame = frame.assign(
+        age=frame.age.mask(rows < 4, 999),
+        pay=frame.pay.mask(rows < 9, -9).mask(rows < 3, -7),
+        sex=frame.sex.mask(rows < 5, "REFUSAL").mask(rows > 590, "Not applicable"),
+        smokes=np.where(rows < 6, 9, rows % 2 + 1),
+        score_=np.where(frame.score.isna(), np.where(rows % 2, "A", "C"), "D"),
+    )
+    [message] = advice(flavour(frame))
+    survey = pasted(flavour(frame), message)
+    assert survey.schema == dfi.Schema(
+        missing_codes={"age": [999], "pay": [-9, -7], "sex": ["REFUSAL"], "smokes": [9]},
+        skip_codes={"sex": ["Not applicable"]},
+        flags=dfi.Flags({"score": "score_"}),
+    )
+    assert advice(survey) == []
+
+
+def test_a_clear_skip_is_imputed_with_a_warning_that_can_be_pasted(flavour):
+    frame = people().assign(births=lambda d: (d.pay % 4).where((d.sex == "f") & (d.age >= 30)))
+    with pytest.warns(dfi.ImputationWarning, match="never observed") as caught:
+        completed = flavour(frame).mi.impute(m=1, seed=1)[0]
+    assert not pd.isna(completed["births"].to_list()).any()
+    survey = pasted(flavour(frame), str(caught[0].message))
+    assert survey.schema.filters == {"births": "sex == 'f' and age >= 30"}
+    assert advice(survey) == advice(flavour(frame), columns="score") == []
+
+
+@pytest.mark.parametrize("n", [50, 400, 5000])
+@pytest.mark.parametrize("slope", [0, 1, 3])
+def test_clean_data_gets_no_advice(n, slope):
+    for seed in range(10):
+        rng = np.random.default_rng([n, slope, seed])
+        x, group = rng.normal(size=n), rng.integers(4, size=n)
+        answers = {
+            "count": rng.poisson(2, n),
+            "visits": rng.negative_binomial(1, 0.1, n),
+            "change": np.round(rng.normal(4, 2, n)),
+            "likert": rng.integers(-3, 4, n),
+            "sign": rng.choice([-1, 1], n),
+            "percent": rng.integers(0, 100, n),
+            "pay": np.round(rng.lognormal(3, 1, n)),
+        }
+        frame = pd.DataFrame(answers).mask(
+            rng.random((n, 7)) < expit(slope * x - 0.3 * group)[:, None]
+        )
+        assert advice(frame.assign(x=x, age=np.round(45 + 10 * x), group=group.astype(str))) == []

@@ -1,0 +1,124 @@
+"""`missingness` and `suggest_filters`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import df_impute as dfi
+
+
+def normal_frame(n, rng, slope=0.0):
+    x = rng.normal(size=(n, 3)) + rng.normal(size=(n, 1))
+    x[:, 1:][rng.random((n, 2)) < expit(slope * x[:, :1] - 1)] = np.nan
+    return pd.DataFrame(x, columns=list("abc"))
+
+
+def test_counts_and_patterns(flavour):
+    frame = pd.DataFrame(
+        {"job": ["y", "y", "y", "n", None, None], "pay": [5, None, None, None, None, 7]}
+    )
+    holes = flavour(frame).mi.declare(filters={"pay": "job == 'y'"}).missingness()
+    counts, patterns = holes.to_frame(), holes.patterns
+    assert type(counts) is type(flavour(frame))
+    states = ("observed", "missing", "skipped", "undetermined")
+    assert [counts[state][1] for state in states] == [2, 2, 1, 1]
+    found = dict(zip(patterns["missing"], patterns["rows"], strict=True))
+    assert found == {"": 2, "pay": 2, "job": 1, "job, pay": 1}
+    assert "4 of 6 rows" in repr(holes)
+
+
+def test_names_are_escaped_in_html():
+    page = pd.DataFrame({"<b>": [1, None]}).mi.missingness()._repr_html_()
+    assert "&lt;b&gt;" in page
+
+
+def test_littles_statistic_matches_direct_maximum_likelihood():
+    frame = normal_frame(200, np.random.default_rng(0), slope=0.5)
+    groups = [rows.dropna(axis=1) for _, rows in frame.groupby([frame.b.isna(), frame.c.isna()])]
+    groups = [(rows.to_numpy(), frame.columns.get_indexer(rows.columns)) for rows in groups]
+
+    def blocks(theta):
+        root = np.zeros((3, 3))
+        root[np.tril_indices(3)] = theta[3:]
+        return [(x - theta[seen], (root @ root.T)[np.ix_(seen, seen)]) for x, seen in groups]
+
+    def deviance(theta):
+        return sum(
+            len(x) * np.linalg.slogdet(s)[1] + (x @ np.linalg.inv(s) * x).sum()
+            for x, s in blocks(theta)
+        )
+
+    best = minimize(deviance, [0, 0, 0, 1, 0, 1, 0, 0, 1]).x
+    expected = sum(len(x) * x.mean(0) @ np.linalg.solve(s, x.mean(0)) for x, s in blocks(best))
+    test = frame.mi.missingness().mcar_test
+    assert test.statistic == pytest.approx(expected, rel=1e-3)
+    assert test.df == 3 + 2 + 2 + 1 - 3
+    copied = frame.assign(twice=2 * frame.a).mi.missingness().mcar_test
+    assert (copied.statistic, copied.df) == pytest.approx(test[:2], rel=1e-3)
+
+
+def test_littles_test_holds_its_level_and_has_power():
+    rng = np.random.default_rng(1)
+
+    def rejects(slope):
+        frame = normal_frame(300, rng, slope).assign(kind=rng.choice(list("xyz"), 300))
+        return frame.mi.missingness().mcar_test.p_value < 0.05
+
+    assert 0.02 <= np.mean([rejects(0) for _ in range(300)]) <= 0.09
+    assert all(rejects(0.7) for _ in range(10))
+
+
+def test_skips_are_no_evidence_against_mcar():
+    frame = normal_frame(500, np.random.default_rng(2)).assign(d=lambda d: d.b.where(d.a > 0) ** 2)
+    assert frame.mi.missingness().mcar_test.p_value < 1e-6
+    declared = frame.mi.declare(filters={"d": "a > 0"}).missingness().mcar_test
+    assert declared == frame.mi.missingness(list("abc")).mcar_test
+
+
+def test_a_test_that_would_take_too_long_is_refused():
+    rng = np.random.default_rng(3)
+    holes = (
+        pd.DataFrame(rng.normal(size=(3000, 150)))
+        .mask(rng.random((3000, 150)) < 0.5)
+        .mi.missingness()
+    )
+    assert "waits for .mcar_test" in repr(holes)
+    with pytest.raises(dfi.DataError, match="columns="):
+        _ = holes.mcar_test
+
+
+def test_suggestions_are_the_filters_that_made_the_data(flavour):
+    survey = dfi.datasets.life_course_survey(2000)
+    frame = survey.data.filter(regex="^(age|sex|region|care_|club_)")
+    expected = {name: text for name, text in survey.schema.filters.items() if name in frame}
+    assert flavour(frame).mi.suggest_filters() == expected
+    assert flavour(frame).mi.declare(filters=expected).suggest_filters() == {}
+
+
+def test_suggestions_can_be_declared_whatever_steers_them(flavour):
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame(
+        {
+            "interview day": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(rng.integers(0, 9, 900), "D"),
+            "kind": rng.choice(["it's", "b", "c"], 900),
+            "age": rng.integers(0, 80, 900),
+        }
+    )
+    opens = {
+        "late": frame["interview day"] >= "2020-01-05",
+        "some": frame.kind != "c",
+        "working": frame.age.between(18, 64),
+    }
+    frame = frame.assign(
+        **{n: np.where(rows, rng.normal(size=900), np.nan) for n, rows in opens.items()}
+    )
+    filters = flavour(frame).mi.suggest_filters()
+    assert filters.keys() == opens.keys()
+    assert sum(flavour(frame).mi.declare(filters=filters).missingness().to_frame()["missing"]) == 0
+
+
+def test_steep_nonresponse_is_no_filter():
+    assert normal_frame(20_000, np.random.default_rng(5), slope=4).mi.suggest_filters() == {}
