@@ -7,7 +7,7 @@ from numbers import Integral
 from threading import Event
 from typing import Any, Self, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -55,11 +55,11 @@ def run_all(
     # `disable=None` keeps the bar out of pipes and log files.
     bar = tqdm(total=ticks, desc=label, delay=_SECONDS_BEFORE_BAR, disable=None, leave=False)
     progress = Progress(bar)
-    parcel = _Parcel(shared)
-    if n_jobs > 1 and on_cluster():
-        parcel = _send(parcel)
     try:
         with bar, _blas().limit(limits=1):
+            if n_jobs == 1:
+                return [work(shared, progress, *job) for job in jobs]
+            parcel = _send(_Parcel(shared)) if on_cluster() else _Parcel(shared)
             calls = (delayed(_call)(work, parcel, progress, job) for job in jobs)
             results: list[Result] = Parallel(n_jobs=n_jobs, prefer="threads")(calls)
             return results
@@ -74,9 +74,9 @@ def workers(n_jobs: int | None, worth_threads: bool = True) -> int:
         n_jobs = get_active_backend()[1] or (-1 if worth_threads or elsewhere else 1)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of jobs, or -1 for all; got {n_jobs!r:.40}.")
-    count = int(_backend().effective_n_jobs(n_jobs))
-    # Given one job at a time, joblib would run it here, and not on the cluster's only worker.
-    return max(count, 2) if on_cluster() else count
+    if n_jobs == 1:  # which the Dask backend would ignore
+        return 1
+    return max(int(_backend().effective_n_jobs(n_jobs)), 1 + on_cluster())
 
 
 def on_cluster() -> bool:
@@ -110,7 +110,8 @@ def _send(parcel: _Parcel) -> Any:
 
 
 def _call(work: Callable[..., Result], parcel: _Parcel, progress: Progress, job: Any) -> Result:
-    with _blas().limit(limits=1):  # again, as this may be another process
+    # BLAS is held again, as this may be another process. Loops within a job stay in the job.
+    with _blas().limit(limits=1), parallel_config("sequential"):
         return work(parcel.content, progress, *job)
 
 

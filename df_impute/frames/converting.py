@@ -38,6 +38,8 @@ def _to_polars(series: Any) -> pl.Series:
 
 
 def _to_pandas(series: pl.Series) -> Any:
+    if series.dtype == pl.Time:  # pandas has no times of day, and would read them as labels
+        series = series.to_physical().cast(pl.Duration("ns"))
     result = series.to_pandas()
     if series.has_nulls() and series.dtype == pl.Boolean:
         return result.astype("boolean")

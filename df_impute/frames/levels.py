@@ -15,6 +15,8 @@ def renumbered(values: Floats, old: Sequence[Label], new: Sequence[Label]) -> Fl
         return values
     exact = {label: place for place, label in enumerate(new)}
     loose = {label_key(label): place for place, label in enumerate(new)}
+    # Labels of any type become text on their way to polars.
+    loose = {label_key(str(label)): place for place, label in enumerate(new)} | loose
     lookup = [exact.get(label, loose.get(label_key(label), np.nan)) for label in old]
     return np.array([*lookup, np.nan])[np.fmin(values, len(old)).astype(np.intp)]
 

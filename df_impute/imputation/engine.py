@@ -17,6 +17,7 @@ from df_impute.parallel import Progress, on_cluster, run_all, workers
 _CELLS_WORTH_THREADS = 30_000
 # Bytes, for the estimate of memory.
 _PER_ROW_OF_A_FIT = 100
+_PER_DONOR, _MOST_DONORS = 250, 400_000
 _PER_COLUMN_OF_A_RESULT = 500
 
 
@@ -68,11 +69,11 @@ def memory_needed(plan: Plan, m: int, sweeps: int) -> tuple[int, int]:
         + _PER_COLUMN_OF_A_RESULT
         for name, rows in plan.rows.items()
     )
-    values = sum(4 if table[name].kind.has_levels else 8 for name in plan.rows)
-    chain = len(features.bins) * (values + _PER_ROW_OF_A_FIT)
-    return m * (result + _PER_COLUMN_OF_A_RESULT), (
-        chain + features.bins.nbytes + features.numbers.nbytes
-    )
+    values = sum(2 if table[name].kind.has_levels else 8 for name in plan.rows)
+    n = len(features.bins)
+    fit = n * _PER_ROW_OF_A_FIT + min(n, _MOST_DONORS) * _PER_DONOR
+    chain = n * values + features.bins.nbytes + features.numbers.nbytes + fit
+    return m * (result + _PER_COLUMN_OF_A_RESULT), chain
 
 
 def _chains_at_once(plan: Plan, m: int, sweeps: int, n_jobs: int | None) -> int:

@@ -237,9 +237,7 @@ class MultiplyImputed(Analyses[Frame], Checking[Frame], Doubting[Frame], Sequenc
         """
         source = getattr(self.completed, "source", None)
         if (original or layout) and source is None:
-            raise DataError(
-                "The frame with its holes is not known after pipe or from_frames."
-            )
+            raise DataError("The frame with its holes is not known after pipe or from_frames.")
         self._require_room(self[0], len(self) + 1, "to_long")
         if layout is None:
             long = supplied.to_long(list(self), source if original else None, imputation, row)

@@ -7,7 +7,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.binning import Features
 from df_impute.errors import DataError
-from df_impute.imputation.methods.parametric import from_probabilities
+from df_impute.imputation.methods.forecasts import from_probabilities
 from df_impute.imputation.methods.rounding import to_column
 from df_impute.imputation.task import Draw, Task
 from df_impute.linear.design import LEVEL, MAX_DUMMIES, NUMBER, Design, matrix
@@ -27,7 +27,7 @@ def joint_normal(task: Task) -> Draw:
     """Draw from the conditional normal. The parameters are drawn once for the whole chain."""
     if "joint_normal" not in task.memory:
         memory = task.memory
-        memory["joint_normal"] = _fit(memory["observed"], memory.get("teaches"), memory["seed"])
+        memory["joint_normal"] = _fit(memory["observed"], memory["teaches"], memory["seed"])
     terms, mean, covariance = task.memory["joint_normal"]
     target, rng, sources = task.target, task.rng, terms[:, 1].astype(np.intp)
     own, given = sources == target.feature, np.isin(sources, task.predictors.plain)
@@ -42,7 +42,7 @@ def joint_normal(task: Task) -> Draw:
     x = matrix(terms[given], task.features.numbers, task.recipients)
     centres, root = mean[own] + (x.T - mean[given]) @ slopes, np.linalg.cholesky(spread)
     binning, (_, _, shift, factor, _) = target.binning, terms[own].T
-    levels = np.empty(len(binning.counts))
+    levels: Floats = np.empty(len(binning.counts))
     levels[binning.bins(target.support)] = target.support
 
     def draw(which: Ints) -> Floats:
