@@ -26,7 +26,7 @@ _ENOUGH_GAIN = 0.15
 
 
 def discover(layout: Layout) -> Analysis | None:
-    """The clearest such model, if its errors look normal enough for its likelihood to be trusted."""
+    """The clearest such model, if its errors are normal enough to trust its likelihood."""
     table, schema = layout.table, layout.schema
     holes = {n for n in layout.roles.drawn if table[n].missing.mean() > _ENOUGH_HOLES}
     plain = [n for n in layout.roles.predicting if n not in (*schema.order, *schema.design_columns)]
@@ -68,7 +68,7 @@ def _nonlinear_part(
     left, added = (residuals**2).mean(), ridge.terms[len(design.terms) :]
     if left > (1 - _ENOUGH_GAIN) * linear or left < 0.1:
         return 0.0, []
-    terms, relevant = [], np.zeros_like(coefficients)
+    terms, relevant = list[tuple[Node, ...]](), np.zeros_like(coefficients)
     for place, (kind, first, second, *_) in enumerate(added, start=len(design.terms)):
         # A cubic stands for a hinge.
         pair = (first, second) if kind == PRODUCT else (first, first)
@@ -79,7 +79,7 @@ def _nonlinear_part(
             if kind == PRODUCT and holes.intersection(factors[0].names + factors[1].names):
                 relevant[0, place] = coefficients[0, place]
     involved = [layout.place[n] for term in terms for factor in term for n in factor.names]
-    known = ~np.isnan(layout.observed.numbers[np.ix_(involved, rows)]).any(axis=0)
+    known = ~np.isnan(layout.observed.numbers[involved][:, rows]).any(axis=0)
     if known.sum() < 50 or abs(skewness(residuals[known])) > 1:
         return 0.0, []
     return min(float(ridge.fitted(relevant).var()), linear - left) / linear, terms

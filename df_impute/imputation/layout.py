@@ -67,10 +67,12 @@ class Layout:
         self.shrunken[[self.place[n] for n in schema.nesting if n in self.place]] = True
         nullable = np.array([*(feature.nullable for feature in self.list), *(False for _ in spare)])
         self.design = Design.of(self.observed, nullable, self.shrunken)
-        self._tells_own = np.array([f.tells_own for f in self.list] + [True] * len(spare), bool)
+        self._tells_own: Mask = np.array(
+            [f.tells_own for f in self.list] + [True] * len(spare), bool
+        )
         # For a single wave, a person's mean adds nothing to that wave and the mean of the others.
         person = schema.panel[:1] if schema.panel else None
-        self.redundant = np.zeros_like(self._tells_own)
+        self.redundant: Mask = np.zeros_like(self._tells_own)
         self.redundant[len(self.place) : len(self.list)] = [
             feature.within == person for feature in self.list[len(self.place) :]
         ]
@@ -146,7 +148,7 @@ class Layout:
         codes = Units.of(column).of_row
         for other in outer:
             combined = codes * len(codes) + Units.of(self.table[other]).of_row
-            codes = Units.of(replace(column, values=combined)).of_row
+            codes = Units.of(replace(column, values=combined.astype(np.float64))).of_row
         values = np.where(codes < 65_000, codes, np.nan)  # bins are 16 bits wide
         binning = Binning.of(Kind.NOMINAL, values, len(codes))
         within = tuple(

@@ -43,7 +43,7 @@ class Units:
         if declared and len(differing):
             raise DataError(
                 f"{column.name!r} is declared constant within {self.name!r}, but rows "
-                f"{few(differing)} differ from others of their {self.name!r}. Correct or blank them."
+                f"{few(differing)} differ from the rest of theirs. Correct or blank them."
             )
         if declared or len(differing) or not column.observed.any():
             return declared
@@ -56,7 +56,8 @@ class Units:
         """The unit's mean, or its share of `level`; with `others`, leaving out the row itself."""
         present = ~np.isnan(values)
         values = np.where(present, values if level is None else values == level, 0.0)
-        sums, counts = (np.bincount(self.of_row, x)[self.of_row] for x in (values, present))
+        sums: Floats = np.bincount(self.of_row, values)[self.of_row]
+        counts: Floats = np.bincount(self.of_row, present)[self.of_row]
         if others:
             sums, counts = sums - values, counts - present
         # Rounding, as a sum less one of its parts must not betray that part in its last digits.

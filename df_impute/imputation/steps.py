@@ -19,10 +19,11 @@ from df_impute.imputation.task import Draw, Method, Predictors, Target, Task
 from df_impute.schema.evaluation import YES
 
 Phase = Literal["start", "first", "later"]
+Allows = Callable[[Ints, Floats], Mask]
 
 NO_DONOR = "no donor was allowed, so drawn from a fallback model within the limits"
-_TRIES = (3, 12, 48)
-_TILTED_CANDIDATES = 16
+_TRIES = (1, 3, 12, 48)
+_CANDIDATES = 16
 
 
 class Model(NamedTuple):
@@ -70,7 +71,7 @@ class Step:
     def run(self, context: Context, phase: Phase, only: Mask | None = None) -> Ints:
         """Draw the cells that are asked now, and give the rows in which nothing was allowed."""
         state = context.state
-        rows = self.rows if only is None else self.rows[only[self.rows]]
+        rows: Ints = self.rows if only is None else self.rows[only[self.rows]]
         rows = rows[state.cells[self.name].asked[rows] == YES]
         if not len(rows):
             return rows
@@ -105,101 +106,99 @@ class Step:
     def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
         if self.units is not None:
             return self._draw_units(context, phase, rows, self.units)
-        state, outcome = context.state, None if phase == "start" else self.outcome
-        if outcome is not None and outcome.name == self.name:
-            outcome.predict_into(state, context.rng)
-        task = self.task(context, phase, rows)
+        outcome = None if phase == "start" else self.outcome
+        if outcome is not None and outcome.name != self.name:
+            return self._draw_covariate(context, phase, rows, outcome)
+        if outcome is not None:
+            outcome.predict_into(context.state, context.rng)
+        return self._allowed(context, phase, rows, np.arange(len(rows)))
 
-        def allows(which: Ints, values: Floats) -> Mask:
-            return self.guard.allows(state, rows[which], values)
-
-        everyone = np.arange(len(rows))
-        if outcome is None or outcome.name == self.name:
-            return self._allowed(context, phase, task, everyone, allows)
+    def _draw_covariate(
+        self, context: Context, phase: Phase, rows: Ints, outcome: Outcome
+    ) -> Floats:
+        """Where the outcome is observed, choose among candidates by its likelihood."""
+        state, rng = context.state, context.rng
         # One draw of the outcome model serves all covariates of a sweep.
         fitted, served = context.memory.get("outcome", (None, {self}))
         if self in served:
-            fitted, served = context.memory["outcome"] = outcome.fit(state, context.rng), set()
+            fitted, served = context.memory["outcome"] = outcome.fit(state, rng), set[Step]()
         served.add(self)
         informed = np.flatnonzero(~np.isnan(outcome.y[rows]))
-        which = np.concatenate((everyone, np.tile(informed, _TILTED_CANDIDATES)))
-        values, candidates = np.split(
-            self._allowed(context, phase, task, which, allows), [len(rows)]
-        )
-        if len(informed):
+        repeated, count = np.tile(informed, _CANDIDATES), len(informed)
+        drawn = self._allowed(context, phase, rows, np.append(np.arange(len(rows)), repeated))
+        values, candidates = drawn[: len(rows)], drawn[len(rows) :]
+        if count:
             # With the current value among the candidates, resampling leaves the posterior exact.
-            current, first = state.values(self.name, rows[informed]), np.arange(len(informed))
-            candidates[first] = np.where(allows(informed, current), current, candidates[first])
-            view = self.guard.view(state, rows[which[len(rows) :]], candidates)
-            scores = outcome.log_likelihoods(view, fitted)
-            scores -= np.log(context.rng.standard_exponential(len(scores)))
+            current = state.values(self.name, rows[informed])
+            still_allowed = self.guard.allows(state, rows[informed], current)
+            candidates[:count] = np.where(still_allowed, current, candidates[:count])
+            scores = outcome.log_likelihoods(
+                self.guard.view(state, rows[repeated], candidates), fitted
+            )
+            scores -= np.log(rng.standard_exponential(len(scores)))
             scores[np.isnan(candidates)] = -np.inf
-            values[informed] = candidates[
-                scores.reshape(-1, len(first)).argmax(axis=0) * len(first) + first
-            ]
+            chosen = scores.reshape(-1, count).argmax(axis=0)
+            values[informed] = candidates[chosen * count + np.arange(count)]
         return values
 
     def _draw_units(self, context: Context, phase: Phase, rows: Ints, units: Units) -> Floats:
+        """One draw for each unit, which all of its rows must allow."""
         _, first, unit_of, sizes = np.unique(
             units.of_row[rows], return_index=True, return_inverse=True, return_counts=True
         )
         members, starts = rows[np.argsort(unit_of, kind="stable")], np.cumsum(sizes) - sizes
 
         def allows(which: Ints, values: Floats) -> Mask:
-            heads = np.cumsum(sizes[which]) - sizes[which]
-            places = np.repeat(starts[which] - heads, sizes[which]) + np.arange(sizes[which].sum())
-            each = self.guard.allows(
-                context.state, members[places], np.repeat(values, sizes[which])
-            )
+            counts = sizes[which]
+            heads = np.cumsum(counts) - counts
+            places = np.repeat(starts[which] - heads, counts) + np.arange(counts.sum())
+            each = self.guard.allows(context.state, members[places], np.repeat(values, counts))
             return np.logical_and.reduceat(each, heads)
 
-        task = self.task(context, phase, rows[first])
-        return self._allowed(context, phase, task, np.arange(len(first)), allows)[unit_of]
+        return self._allowed(context, phase, rows[first], np.arange(len(first)), allows)[unit_of]
 
     def _allowed(
-        self,
-        context: Context,
-        phase: Phase,
-        task: Task,
-        which: Ints,
-        allows: Callable[[Ints, Floats], Mask],
+        self, context: Context, phase: Phase, rows: Ints, which: Ints, allows: Allows | None = None
     ) -> Floats:
-        """Draw until a value is allowed. That is an exact draw from the restricted distribution."""
-        values = np.full(len(which), np.nan)
-        open_ = np.flatnonzero(~starved(self.target, task.recipients[which]))
-        if len(task.donors) and len(open_):
-            draw, chance = self._fit(task, phase), None
-            for tries in (1, *_TRIES):
-                tried = np.repeat(which[open_], tries)
-                proposed = draw(tried)
-                if tries == 1:
-                    chance = self.guard.preference(context.state, task.recipients[tried], proposed)
-                score = allows(tried, proposed).astype(np.int8)
-                score *= (
-                    2
-                    if chance is None
-                    else 1
-                    + (task.rng.random(len(tried)) < chance(task.recipients[tried], proposed))
-                )
-                best = score.reshape(-1, tries).argmax(axis=1) + tries * np.arange(len(open_))
-                values[open_] = np.where(score[best] > 0, proposed[best], values[open_])
-                open_ = open_[score[best] < 2]
-                if not len(open_):
-                    break
-        left = np.flatnonzero(np.isnan(values))
-        if len(left):
+        """An allowed value for each of these positions in `rows`, or NaN if there is none."""
+        state, task = context.state, self.task(context, phase, rows)
+        allows = allows or (lambda which, values: self.guard.allows(state, rows[which], values))
+        values, has_donors = np.full(len(which), np.nan), ~starved(self.target, rows[which])
+        if len(task.donors) and has_donors.any():
+            trivial = len(self.target.support) <= 1 or len(task.donors) < 2
+            draw = any_donor(task) if trivial else self.models[phase].method(task)
+            values[has_donors] = self._until_allowed(state, task, draw, which[has_donors], allows)
+        if (left := np.isnan(values)).any():
             if phase == "start":  # other columns may still be empty, so use none of them
-                task = replace(
-                    task, predictors=context.state.layout.predictors(context.state.layout.mask(()))
-                )
-            found = Fallback(task, self.guard, context.state)(which[left])
+                task = replace(task, predictors=state.layout.predictors(state.layout.mask(())))
+            found = Fallback(task, self.guard, state)(which[left])
             values[left] = np.where(allows(which[left], found), found, np.nan)
             task.remarks[NO_DONOR] = len(np.unique(which[left]))
         for remark, count in task.remarks.items():
             context.events[self.name, remark] += count
         return values
 
-    def _fit(self, task: Task, phase: Phase) -> Draw:
-        if len(self.target.support) <= 1 or len(task.donors) < 2:
-            return any_donor(task)
-        return self.models[phase].method(task)
+    def _until_allowed(
+        self, state: State, task: Task, draw: Draw, which: Ints, allows: Allows
+    ) -> Floats:
+        """Rejection sampling, which draws exactly from the restricted distribution.
+
+        A value that is allowed but not preferred stands only if no better one turns up.
+        """
+        values, waiting, chance = np.full(len(which), np.nan), np.arange(len(which)), None
+        for tries in _TRIES:
+            tried = np.repeat(which[waiting], tries)
+            proposed, rows = draw(tried), task.recipients[tried]
+            if tries == 1:
+                chance = self.guard.preference(state, rows, proposed)
+            kept = allowed = allows(tried, proposed)
+            if chance is not None:
+                kept = allowed & (task.rng.random(len(tried)) < chance(rows, proposed))
+            if tries == 1 and kept.all():
+                return proposed
+            best = (1 * allowed + kept).reshape(-1, tries).argmax(axis=1)
+            best += tries * np.arange(len(waiting))
+            values[waiting] = np.where(allowed[best], proposed[best], values[waiting])
+            if not len(waiting := waiting[~kept[best]]):
+                break
+        return values

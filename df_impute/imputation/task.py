@@ -70,7 +70,7 @@ class Target:
         )
         share = 1 / np.maximum(before[stop] - before[start], 1)
         steps = np.bincount(start, share, len(before)) - np.bincount(stop, share, len(before))
-        return np.minimum(1 + np.cumsum(steps)[:-1], _MOST_REPRESENTED)
+        return np.asarray(np.minimum(1 + np.cumsum(steps)[:-1], _MOST_REPRESENTED))
 
     @cached_property
     def spread(self) -> float:
@@ -183,7 +183,7 @@ class Task:
             return design
         few = self.sample(_SCREENING_ROWS)
         outputs = self.indicators(6)[:, few] if self.has_classes else self._tamed()[None, few]
-        weights = self.rng.standard_exponential(outputs.shape[1])
+        weights = self.rng.standard_exponential(len(outputs[0]))
         return screen(design, self.features.numbers, self.donors[few], outputs, weights, room)
 
     @cached_property
@@ -204,13 +204,13 @@ class Task:
         if len(values) > at_most:
             ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
             codes = (ranks % at_most)[codes]
-        return (codes == np.arange(min(len(values), at_most))[:, None]).astype(np.float64)
+        return np.asarray(codes == np.arange(min(len(values), at_most))[:, None], dtype=np.float64)
 
     def sample(self, size: int) -> Ints | slice:
         """Positions of about `size` random donors, in order."""
         if len(self.donors) <= 1.2 * size:
             return slice(None)
-        # One from each stretch of the rows: cheaper than a shuffle, and blind to any period in them.
+        # One from each stretch of rows: cheaper than a shuffle, and blind to any period in them.
         ends = np.arange(size + 1) * len(self.donors) // size
         return ends[:-1] + (self.rng.random(size) * np.diff(ends)).astype(np.intp)
 

@@ -82,7 +82,8 @@ def _tilted(
             odds += slope[donors] * (
                 distances - step * np.round(distances / step) if step else distances
             )
-        return donors[np.arange(len(which)), odds.argmax(axis=1)]
+        chosen: Ints = donors[np.arange(len(which)), odds.argmax(axis=1)]
+        return chosen
 
     return pick
 
@@ -108,6 +109,7 @@ def _amounts(task: Task) -> Draw:
 
     def draw(which: Ints) -> Floats:
         donors, own = pick(which), index.recipients[0, which]
+        values: Floats
         if coarse:
             whole = np.round(steps := (own - index.donors[0, donors]) / step)
             values = task.y[donors] + target.gap * (whole + (steps - whole) / _CANDIDATES)
@@ -151,7 +153,7 @@ def match(
 def _keys(indices: Floats, n_cells: float) -> Floats:
     """Places along a path that winds through the space of the indices, strip by strip."""
     if len(indices) == 1:
-        return indices[0]  # type: ignore[no-any-return]
+        return indices.ravel()
     spreads = indices.std(axis=1) + 1e-9
     side = (spreads.prod() / n_cells) ** (1 / len(spreads))
     z = (indices - indices.mean(axis=1, keepdims=True)) / spreads[:, None]

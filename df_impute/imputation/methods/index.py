@@ -88,7 +88,7 @@ class IndexModel:
         """
         codes, values = self.task.classes
         shares = np.bincount(codes, self.weights) / self.weights.sum()
-        ranks = np.arange(len(values)) - shares @ np.arange(len(values))
+        ranks: Floats = np.arange(len(values)) - shares @ np.arange(len(values))
         ranks /= np.sqrt(shares @ ranks**2) or 1
         if len(values) <= 2:
             return ranks[None, codes]

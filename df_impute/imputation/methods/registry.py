@@ -48,7 +48,7 @@ def check(given: Any) -> None:
         isinstance(given, str) or callable(given) or hasattr(given, "fit")
     ):
         raise ValueError(
-            f"A method is a name, a scikit-learn estimator or a function of a Task; got {given!r:.80}."
+            f"A method is a name, a scikit-learn estimator or a function; got {given!r:.80}."
         )
 
 
