@@ -4,7 +4,7 @@
 
 Each time covers the whole call from frame to result, after a warm-up, and is given per sweep of
 one chain. The peers keep their own defaults. `pip install ".[peers]"` brings the Python ones, and
-the mice peers need Rscript with the mice package on PATH. Without a file, a synthetic survey is used.
+the mice peers need Rscript with the mice package on PATH. Without a file, the data is synthetic.
 """
 
 import argparse

@@ -91,7 +91,7 @@ class Binning:
         if self.lookup is not None:
             return self.lookup[np.fmin(values, len(self.lookup) - 1).astype(np.intp)]
         assert self.edges is not None
-        return count_below(self.edges, values) + np.isnan(values) * (len(self.edges) + 1)
+        return np.where(np.isnan(values), len(self.edges) + 1, count_below(self.edges, values))
 
     def numbers(self, values: Floats, bins: Ints) -> Floats:
         """Standardised numbers, or the bins of levels; NaN for null."""

@@ -47,7 +47,7 @@ def _compare(bins: Ints, nulls: Ints, unordered: Mask, unexplained: Floats) -> N
             within = overall = pairs = 0.0
             differing, previous = 0, -1
             for row in rows[:n]:
-                own, level = np.intp(bins[b, row]), bins[a, row]
+                own, level = int(np.intp(bins[b, row])), bins[a, row]
                 if own == nulls[b]:
                     continue
                 if last[level] >= 0:

@@ -56,8 +56,8 @@ class Units:
         """The unit's mean, or its share of `level`; with `others`, leaving out the row itself."""
         present = ~np.isnan(values)
         values = np.where(present, values if level is None else values == level, 0.0)
-        sums: Floats = np.bincount(self.of_row, values)[self.of_row]
-        counts: Floats = np.bincount(self.of_row, present)[self.of_row]
+        sums = np.bincount(self.of_row, values)[self.of_row].astype(np.float64)
+        counts = np.bincount(self.of_row, present)[self.of_row].astype(np.float64)
         if others:
             sums, counts = sums - values, counts - present
         # Rounding, as a sum less one of its parts must not betray that part in its last digits.

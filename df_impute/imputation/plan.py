@@ -38,7 +38,9 @@ class Plan:
         self.notes = links.notes() | self._unit_notes() | roles.notes
         self.outcome = self._outcome()
         self.targets = {name: layout.target(name) for name in roles.drawn}
-        self.rows = {name: np.flatnonzero(self._may_change(name)) for name in roles.changing}
+        self.rows: dict[str, Ints] = {
+            n: np.flatnonzero(self._may_change(n)) for n in roles.changing
+        }
         self.order = visiting_order(roles.drawn, self._rank, links.partners, questionnaire)
         self.steps: list[Step] = []
         self.methods: dict[str, str] = {}
@@ -123,7 +125,7 @@ class Plan:
             )
             note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
             self.notes[analysis.outcome.names[0]] = note
-        return analysis and Outcome(analysis, self.questionnaire, self.layout)
+        return Outcome(analysis, self.questionnaire, self.layout) if analysis else None
 
     def _may_change(self, name: str) -> Mask:
         if name in self.questionnaire.formulas:

@@ -71,8 +71,9 @@ class Step:
     def run(self, context: Context, phase: Phase, only: Mask | None = None) -> Ints:
         """Draw the cells that are asked now, and give the rows in which nothing was allowed."""
         state = context.state
-        rows: Ints = self.rows if only is None else self.rows[only[self.rows]]
-        rows = rows[state.cells[self.name].asked[rows] == YES]
+        rows = self.rows if only is None else self.rows[only[self.rows]]
+        asked: Mask = state.cells[self.name].asked[rows] == YES
+        rows = rows[asked]
         if not len(rows):
             return rows
         values = self._known(state, rows)
@@ -80,7 +81,7 @@ class Step:
         if left.any():
             values[left] = self._draw(context, phase, rows[left])
         state.set(self.name, rows, values)
-        return rows[np.isnan(values)]
+        return np.compress(np.isnan(values), rows)
 
     def task(self, context: Context, phase: Phase, recipients: Ints) -> Task:
         state, model = context.state, self.models[phase]

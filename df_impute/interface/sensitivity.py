@@ -152,7 +152,7 @@ class Sensitivity(Generic[Frame]):
             request = replace(request, method="auto")
         plan = Plan(drawn.validated.questionnaire, request)
 
-        def shifted(by: float, scale: float) -> Self:
+        def shifted(by: float, scale: float) -> Any:
             if not (math.isfinite(by) and math.isfinite(scale)):
                 raise ValueError(f"by and scale must be finite numbers; got {by} and {scale}.")
             run = shift_run(plan, drawn.run, name, float(by), float(scale))

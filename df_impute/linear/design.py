@@ -89,9 +89,9 @@ def _main_effects(binning: Binning) -> list[tuple[float, float, float, float]]:
             (LEVEL, level, shares[level], 0) for level in np.argsort(-shares, kind="stable")[1:]
         ]
     # A trend and dummies for the inner levels span all contrasts, and shrink toward the trend.
-    mean = shares @ levels
+    mean = float(shares @ levels)
     trend = (NUMBER, mean, 1 / np.sqrt(shares @ (levels - mean) ** 2), 0)
-    inner = levels[1:-1] if len(levels) <= MAX_DUMMIES else []
+    inner = range(1, len(levels) - 1 if len(levels) <= MAX_DUMMIES else 0)
     return [trend, *((LEVEL, level, shares[level], 0) for level in inner)]
 
 

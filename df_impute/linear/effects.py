@@ -13,7 +13,7 @@ def draw_effects(
     `weights` are Bayesian bootstrap weights, or all ones.
     """
     counts = np.bincount(levels, minlength=n_levels)
-    seen, n = np.count_nonzero(counts), len(levels)
+    seen, n = int(np.count_nonzero(counts)), len(levels)
     if seen < 2 or n - seen < 2:
         return np.zeros(n_levels)
     centred = residuals - residuals.mean()

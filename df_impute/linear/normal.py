@@ -55,7 +55,7 @@ def fit_normal(x: Floats, weights: Floats, prior: float = 0.0) -> tuple[Floats, 
 
 def _batches(missing: Mask) -> list[tuple[Ints, Ints, Ints]]:
     """Rows with equally many holes: the rows, the holes of each pattern, and each row's pattern."""
-    counts, batches = missing.sum(axis=1), []
+    counts, batches = missing.sum(axis=1), list[tuple[Ints, Ints, Ints]]()
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         for part in np.array_split(rows, -(-len(rows) * count**2 // _CELLS_AT_ONCE)):

@@ -51,7 +51,7 @@ class Ridge:
             own = np.ascontiguousarray(short[:, part])
             kernels.add_products(own, self.weights32[part], x, moments, False)
         coefficients = np.empty_like(moments)
-        total = np.vdot(outputs * self.weights, outputs)
+        total = float(np.vdot(outputs * self.weights, outputs))
         kernels.solve_ridge(self.gram, self.root, moments, total, coefficients)
         return coefficients
 

@@ -51,7 +51,8 @@ def joint_normal(task: Task) -> Draw:
             return to_column(binning.centre + binning.scale * z[:, 0], target, rng)
         top = len(levels) - 2
         if terms[own][0, 0] == NUMBER:
-            return levels[rng.binomial(top, np.clip((z[:, 0] / factor + shift) / top, 0, 1))]
+            places: Ints = rng.binomial(top, np.clip((z[:, 0] / factor + shift) / top, 0, 1))
+            return levels[places]
         shares = np.clip(z + factor, 0, 1)
         shares = np.column_stack((shares, np.maximum(1 - shares.sum(axis=1), 0)))
         dummies = shift.astype(np.intp)
@@ -77,4 +78,4 @@ def _fit(observed: Features, teaches: Mask | None, seed: int) -> _Joint:
     x = matrix(terms[kept], observed.numbers, np.arange(n)).astype(np.float64)
     x[np.isnan(observed.numbers[sources[kept]])] = np.nan
     x = x if teaches is None else x[:, teaches]
-    return _Joint(terms[kept], *fit_normal(x.T, rng.standard_exponential(x.shape[1]), prior=1.0))
+    return _Joint(terms[kept], *fit_normal(x.T, rng.standard_exponential(len(x.T)), prior=1.0))
