@@ -41,7 +41,7 @@ class Model:
     def propensities(
         self, rows: Ints, responded: Mask, times: Floats, rng: np.random.Generator
     ) -> Fitted:
-        """Each row's chance to respond. `times` counts its copies: sampling weights play no part."""
+        """Each row's chance to respond. `times` counts its copies; weights play no part."""
         rate, outputs = np.average(responded, weights=times), responded[:, None].astype(np.float64)
         if responded.all() or not responded.any():
             return Fitted(outputs[:, 0])

@@ -26,7 +26,7 @@ def guide(task: Task) -> Draw:
 
 
 def forest(task: Task) -> Draw:
-    """A donor from the recipient's leaves in ten bootstrap trees (Doove, van Buuren, Dusseldorp)."""
+    """A donor from the recipient's leaves in ten bootstrap trees, as in mice's "rf"."""
     if not len(task.predictors.all):
         return any_donor(task)
     n, rng = len(task.y), task.rng
