@@ -54,7 +54,8 @@ def number_codes(column: Column) -> list[int]:
         )
         broken = others[0] - negative[-1] > 1 or heaped_far_out
         is_scale = set(-negative) <= set(others) and -low == high
-        if broken and not is_scale and counts[: len(negative)].max() > 1:
+        repeats = 2 if negative[0] <= -7 else 6  # in a small sample, 0 may be absent by chance
+        if broken and not is_scale and counts[: len(negative)].max() >= repeats:
             return [*map(int, negative), *found]
     return [-code for code in _apart(-values[::-1], counts[::-1], _CODES - {7, 8, 9})] + found
 

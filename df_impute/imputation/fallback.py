@@ -104,8 +104,9 @@ class Fallback:
             (chances, np.full(points.shape, 2 * _UNLIKELY))
         )
 
-    def turning_points(self, rows: Ints) -> Floats:
-        near, step = float(np.median(self._known)), float(self._known.std()) / 8 or 1.0
+    def turning_points(self, rows: Ints, near: float | None = None) -> Floats:
+        near = float(np.median(self._known)) if near is None else near
+        step = float(self._known.std()) / 8 or 1.0
         return self.guard.turning_points(self.state, rows, near, step)
 
     def _snapped(self, draws: Floats, low: Floats, high: Floats, rows: Ints) -> Floats:

@@ -96,6 +96,9 @@ def _turning_points(plan: Plan, fallback: Fallback, later: list[str], row: Ints)
         points.append(fallback.turning_points(row)[0])
     for other in amounts:
         state.set(other, row, np.array([np.nan]))
+    if fallback.guard.identities:  # a total has another root where a filter closes one of its parts
+        points += [fallback.turning_points(row, float(end))[0] for end in points[0]]
+        points += [state.values(total, row) for total in fallback.guard.identities]
     for other in plan.questionnaire.tied_to([name, *later]):
         if not plan.table[other].kind.has_levels:
             points += [state.values(other, row), _extremes(plan, other, row)]

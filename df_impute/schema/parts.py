@@ -34,7 +34,7 @@ class Brackets:
     """
 
     column: str | None = None
-    ranges: Mapping[Label, tuple[float | None, float | None]] = field(default_factory=dict)
+    ranges: Mapping[Any, tuple[float | None, float | None]] = field(default_factory=dict)
     _: KW_ONLY
     lower: str | None = None
     upper: str | None = None

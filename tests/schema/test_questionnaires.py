@@ -140,7 +140,7 @@ def test_a_known_total_is_split_within_the_brackets_of_its_parts(incomes, rng):
     frame = frame.assign(low=frame.rent.where(ROWS < 20) // 5 * 5).eval("high = low + 5")
     frame[["pay", "rent"]] = frame[["pay", "rent"]].where(pd.Series(ROWS >= 20), axis=0)
     brackets = {"rent": dfi.Brackets(lower="low", upper="high")}
-    for each in completed(frame, brackets=brackets, derived={"sum": "pay + rent"}):
+    for each in completed(frame, m=1, brackets=brackets, derived={"sum": "pay + rent"}):
         assert (each.pay + each.rent == frame["sum"]).all()
         assert each.rent[:20].between(frame.low[:20], frame.high[:20], "left").all()
 
@@ -244,3 +244,13 @@ def test_the_life_course_survey_has_its_shape_and_imputes_cleanly():
     assert violations(schema, frame, imputed[0], names) == []
     truth = dfi.datasets.life_course_survey(400, complete=True).data
     assert truth.job_income[frame.job_income.notna()].equals(frame.job_income.dropna())
+
+
+def test_a_total_may_be_reached_only_by_closing_a_filter(rng):
+    first = rng.integers(0, 100, 60).astype(float)
+    frame = pd.DataFrame({"first": first, "second": np.where(first >= 20, 30 + first, np.nan)})
+    frame["both"] = frame.sum(axis=1)
+    frame.loc[0] = [np.nan, np.nan, 5.0]
+    declared = {"filters": {"second": "first >= 20"}, "derived": {"both": "total(first, second)"}}
+    [each] = completed(frame, m=1, bounds={"second": (0, None)}, **declared)
+    assert each["first"][0] == 5
