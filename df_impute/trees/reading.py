@@ -57,7 +57,7 @@ class Readable:
             listed = self._labels(feature, self.tree.rules.levels[first:end].tolist())
             text = f"{name} {'in' if holds else 'not in'} {listed}"
         elif np.isinf(threshold):
-            return f"{name} is {'not ' * holds}missing"
+            return f"{name} is not missing" if holds else f"{name} is missing"
         elif binning.lookup is not None:
             bins = [b for b in range(len(binning.counts) - 1) if (b <= threshold) == holds]
             text = f"{name} in {self._labels(feature, bins)}"

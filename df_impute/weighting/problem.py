@@ -1,6 +1,6 @@
 """From a target with holes to its adjustment, under the design's weights or a replicate's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +86,12 @@ class Problem:
             scales = np.full(n_bootstrap, 1 / (n_bootstrap - 1))
             replicates = ReplicateWeights(np.empty((0, 0)), scales, mse=False)
         jobs = [(seed, i) for i in range(len(replicates.scales))]
-        found = np.array(run_all(_refit, self, jobs, n_jobs, len(jobs), "Refitting"))
+        # The replicates share the cores, so each one's forests keep to a single thread.
+        model, other = (
+            each and replace(each, n_jobs=1) for each in (self.model, self.filter_model)
+        )
+        serial = replace(self, model=model, filter_model=other)
+        found = np.array(run_all(_refit, serial, jobs, n_jobs, len(jobs), "Refitting"))
         covariance = replicates.covariance(fitted.estimate(self.method), found)
         corrected = len(self.design.stages) == 1
         return covariance + (fitted.uncorrected_part(self.design) if corrected else 0.0)

@@ -29,14 +29,14 @@ def test_conversion_keeps_the_tail_probability(df):
 
 def test_statistics_are_those_of_the_contingency_tables():
     rng = np.random.default_rng(0)
-    x = np.array([rng.permutation(320), rng.integers(7, size=320)], dtype=float)
-    y = rng.normal(size=320) + x[0] / 400
+    x = np.array([rng.permutation(320) % 32, rng.integers(7, size=320)], dtype=float)
+    y = rng.normal(size=320) + x[0] / 40
     x[1, :40] = np.nan
     binnings = [Binning.of(Kind.COUNT, x[0]), Binning.of(Kind.NOMINAL, x[1], 7)]
     rows, evidence, growth = np.arange(320), np.zeros(2), Growth("guide", max_depth=1)
     grower = Grower(Features.of(binnings, x, 320), rows[:2], rows, y[None], np.ones(320), growth)
     grower.grow(evidence=evidence)
-    for groups, found in zip([x[0] // 80, np.nan_to_num(x[1], nan=7)], evidence, strict=True):
+    for groups, found in zip([x[0] // 8, np.nan_to_num(x[1], nan=7)], evidence, strict=True):
         p = stats.chi2_contingency(pd.crosstab(groups, y > y.mean())).pvalue
         assert found / 320**0.5 == pytest.approx(stats.chi2.isf(p, 1))
 
