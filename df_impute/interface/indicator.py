@@ -282,7 +282,8 @@ def _test(
     """The test that all δ are zero, and a line about it."""
     if independent:
         statistics = np.array([sum(each.statistic for each in f.domains) for f in frames])
-        k = max(float(np.mean([sum(np.nansum(d.sizes) for d in f.domains) for f in frames])), 1.0)
+        sizes = sum(float(np.nansum(each.sizes)) for f in frames for each in f.domains)
+        k = max(sizes / len(frames), 1.0)
         if len(frames) > 1:
             test = joint.chi_squares(statistics, k)
         else:
@@ -294,7 +295,7 @@ def _test(
         # A Wald test would invert a covariance from few PSUs, and reject too often. The mean
         # squared t-ratio needs no inverse; its df are Satterthwaite's.
         correlation = known.covariance / np.outer(known.std_error, known.std_error)
-        statistic = float(np.square(known.estimate / known.std_error).mean())
+        statistic = float(np.sum(known.estimate**2 / known.std_error**2)) / len(correlation)
         df1, df2 = len(correlation) ** 2 / np.sum(correlation**2), float(np.median(known.df))
         test = joint.JointTest("Satterthwaite", statistic, df1, df2, float(known.riv.mean()))
     return test, f"All δ are zero? {test}."

@@ -37,6 +37,7 @@ class CovariatePlan(Plan):
     def begin(self, seed: np.random.SeedSequence) -> Chain:
         chain = Chain(self, seed, lambda: None)
         chain.start()
+        chain.traces.clear()  # the probit's own draws show the mixing
         return chain
 
 
@@ -44,7 +45,7 @@ def current(chain: Chain, names: Sequence[str], rows: Ints) -> Table:
     """These columns as the chain has them now. They must have a value in all of `rows`."""
     table = {name: chain.plan.table[name] for name in names}
     for name in names:
-        values = chain.state.cells[name].values
+        values = chain.state.cells[name].values.astype(np.float64, copy=False)
         if len(empty := rows[np.isnan(values[rows])]):
             raise DataError(
                 f"{name!r} is skipped or cannot be drawn in row {empty[0]}, and the model needs it "
@@ -96,14 +97,14 @@ class Sampler:
         rng, redraws = chain.context.rng, any(self.plan.repeats)
         y, unknown = self.y.copy(), np.flatnonzero(np.isnan(self.y))
         table = current(chain, self.names, rows)
-        x = build(table, rows)
+        x, changing = build(table, rows), [name for name in self.names if name in self.plan.rows]
         parameters = self.probit.start(np.delete(x, unknown, 0), np.delete(y, unknown), rng)
         kept, effects, sums = [], [], np.zeros((2, len(y)))
         every = -(-(sweeps - burn_in) // _MEASURED_SWEEPS)
         for sweep in range(-burn_in, sweeps - burn_in):
             if redraws:
                 chain.sweep(first=False)
-                table = current(chain, self.names, rows)
+                table |= current(chain, changing, rows)
                 old, x = x, build(table, rows)
                 parameters = self.probit.follow(parameters, old, x, self.y)
             predictor = x @ parameters.coefficients + parameters.intercepts
