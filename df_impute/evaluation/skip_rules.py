@@ -75,7 +75,7 @@ def skip_rules(
     for place, name in sorted(enumerate(targets), key=lambda target: -counts[target[1]]):
         scores = {
             steering[other]: screened[other, place] + n_skipped[steering[other]]
-            for other in np.flatnonzero(screened[:, place])
+            for other in map(int, np.flatnonzero(screened[:, place]))
             if counts[steering[other]] > counts[name]
         }
         candidates = [

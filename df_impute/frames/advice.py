@@ -144,8 +144,10 @@ def _grouped(codes: Mapping[str, Sequence[Label]]) -> dict[object, list[Label]]:
     for name, found in codes.items():
         if own := tuple(code for code in found if code not in common):
             columns[own].append(name)
-    entries = {names[0] if len(names) == 1 else (*names,): [*own] for own, names in columns.items()}
-    return {**({ALL_COLUMNS: common} if common else {}), **entries}
+    entries: dict[object, list[Label]] = {ALL_COLUMNS: common} if common else {}
+    for own, names in columns.items():
+        entries[names[0] if len(names) == 1 else tuple(names)] = list(own)
+    return entries
 
 
 def _warn_of_skips(validated: Validated, request: Request, flagged: list[str]) -> None:

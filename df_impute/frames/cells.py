@@ -36,7 +36,8 @@ def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:
     found = np.zeros(len(stored.values), dtype=bool)
     for code in codes:
         if isinstance(code, tuple):
-            low, high = np.nan_to_num(np.array(code, dtype=float), nan=[-np.inf, np.inf])
+            low = -np.inf if code[0] is None else code[0]
+            high = np.inf if code[1] is None else code[1]
             found |= (stored.values >= low) & (stored.values <= high)
         elif (number := as_number(code)) is not None:
             found |= (stored.values == number) | (stored.values == np.float32(number))
@@ -70,8 +71,8 @@ def to_column(
         _refuse_infinite(name, values)
         if name not in schema.ordinal and name not in schema.nominal:
             return _numbers(name, values, skipped, stored, True), nothing, []
-        distinct, codes = np.unique(values, return_inverse=True)
-        stored = Labels(np.where(np.isnan(values), -1, codes), distinct.tolist())
+        distinct, places = np.unique(values, return_inverse=True)
+        stored = Labels(np.where(np.isnan(values), -1, places), distinct.tolist())
     codes = np.where(empty, -1, stored.codes) if empty.any() else stored.codes
     counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(stored.labels) + 1)[1:]
     labels = [_plain(label) for label in stored.labels]

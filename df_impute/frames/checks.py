@@ -88,7 +88,8 @@ def _empty(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
 def _differs(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
     recorded, known = questionnaire.table[name], questionnaire.known
     holds_skip_value = (known[name].asked == NO) & (recorded.values == known[name].values)
-    return recorded.observed & ~holds_skip_value & questionnaire.mismatch(name, known)
+    failing: Mask = recorded.observed & ~holds_skip_value & questionnaire.mismatch(name, known)
+    return failing
 
 
 def _broken(rule: Rule, _: Reading, questionnaire: Questionnaire) -> Mask:

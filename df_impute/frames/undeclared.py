@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Ints
 from df_impute.errors import few
 from df_impute.frames.cells import MANY_NUMBERS, as_number
 from df_impute.schema.wording import NO_ANSWER, NOT_ASKED
@@ -60,7 +60,7 @@ def number_codes(column: Column) -> list[int]:
     return [-code for code in _apart(-values[::-1], counts[::-1], _CODES - {7, 8, 9})] + found
 
 
-def _apart(values: Floats, counts: Floats, codes: set[int]) -> list[int]:
+def _apart(values: Floats, counts: Ints, codes: set[int]) -> list[int]:
     """The largest values, if all are codes and a wide gap lies below them."""
     found, first = [], len(values)
     while first > 2 and values[first - 1] in codes:

@@ -157,7 +157,8 @@ class Fallback:
 
         exact = column.observed[task.donors] & (task.y > 0 if logs else True)
         ranged = np.flatnonzero(self.state.layout.teaching(column.bracketed))
-        low = high = np.empty(0)
+        low: Floats = np.empty(0)
+        high = low
         if column.low is not None and column.high is not None:
             ranged = ranged[forward(column.high[ranged]) > forward(column.low[ranged])]
             low, high = forward(column.low[ranged]), forward(column.high[ranged])

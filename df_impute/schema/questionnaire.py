@@ -148,7 +148,8 @@ class Questionnaire:
 
     def witnesses(self, name: str) -> Mask:
         """The rows whose answer shows that a column was asked."""
-        return self.table[name].answered & (self.known[name].asked != NO)
+        shown: Mask = self.table[name].answered & (self.known[name].asked != NO)
+        return shown
 
     def _unanswered(self, name: str, rows: Rows) -> Ints:
         return certain(~self.table[name].observed[rows])

@@ -22,6 +22,7 @@ from df_impute.table import Column, Kind, Table
 from df_impute.testing.domains import domains
 
 _REDRAWS = 40
+_Recorded = dict[str, tuple[Any, Sequence[Any]]]  # the cells and the levels, by column
 
 
 def frames(
@@ -187,7 +188,7 @@ class _Sample:
             picks = picks[persons if schema.constant[name] == person else persons // 4]
         return np.array(picks if has_levels else np.array(options)[picks], dtype=np.float64)
 
-    def _record(self, column: Column, holes: Mask) -> dict[str, tuple[Any, Sequence[Any]]]:
+    def _record(self, column: Column, holes: Mask) -> _Recorded:
         """The cells and the levels of a column, and of the columns that describe it."""
         schema, name, values = self.schema, column.name, column.values
         bottom, top = np.array(schema.censored.get(name, (None, None)), dtype=float)
@@ -206,7 +207,7 @@ class _Sample:
                 cells[rows & self._some(0.7)] = codes[self.rng.integers(len(codes))]
         for answer, levels in schema.coarse.get(name, {}).items():
             cells[holes & self._some(0.5) & [x in levels for x in answers]] = answer
-        found = {name: (cells, column.levels)}
+        found: _Recorded = {name: (cells, column.levels)}
         if name in schema.brackets:
             found |= self._brackets(name, np.where(holes & self._some(0.6), values, np.nan))
         if (flags := schema.flags) and name in flags.columns:
@@ -217,7 +218,7 @@ class _Sample:
             found[flags.columns[name]] = (flag, (*flags.missing, *flags.skipped))
         return found
 
-    def _brackets(self, name: str, amounts: Floats) -> dict[str, tuple[Any, Sequence[Any]]]:
+    def _brackets(self, name: str, amounts: Floats) -> _Recorded:
         brackets = self.schema.brackets[name]
         if brackets.column is None:
             width = np.ceil(np.ptp(self.choices[name]) / 5)

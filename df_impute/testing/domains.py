@@ -36,7 +36,7 @@ def _domain(name: str, named: list[Any], schema: Declarations) -> list[Any]:
     low, high = min(named, default=0), max(named, default=0)
     margin = (high - low) / 4 or abs(high) or 100
     spread = np.linspace(low - margin if low < 0 else max(low - margin, 0), high + margin, 100)
-    return np.unique([*np.round(spread, 0 if margin >= 1 else 3), *named]).tolist()
+    return sorted({*np.round(spread, 0 if margin >= 1 else 3).tolist(), *named})
 
 
 def _with_another(labels: list[Any]) -> list[Any]:

@@ -58,7 +58,7 @@ class _Writer:
         if kind == "derived":
             self._derived(name)
         else:
-            if self.kinds and self.draw(st.booleans()):
+            if self.kinds and self._one_of([False, True]):
                 self.declared["filters"][name] = self._condition()
             if self._sometimes():
                 self.declared["missing_codes"][name] = [-9 if kind == "amount" else "refused"]
