@@ -135,6 +135,17 @@ def _bracketed(within, rng, n):
     )
 
 
+def _steered_by_outcome(rng, n):
+    x = correlated(rng, n, 3, 0.3)
+    y = x[0] + 0.5 * x[1] + 0.5 * x[0] * x[1] + rng.normal(size=n)
+    return _frame(x, y=y), {"x1": happens(rng, -1 + 0.8 * y)}
+
+
+def _product_estimands(d):
+    terms = _xs(d, 2) | {"x1:x2": d["x1"] * d["x2"]}
+    return est.mean("mean x1", d["x1"]) | est.slopes(d["y"], terms)
+
+
 def _from_population(population, incomplete, drivers, rng, n):
     frame = population.iloc[rng.integers(len(population), size=n)].reset_index(drop=True)
     z = ((frame[drivers] - population[drivers].mean()) / population[drivers].std()).sum(axis=1)
@@ -164,6 +175,9 @@ def studies():
     yield Study("near-copies", 1000, _copies, _copies_estimands)
     yield Study("schools", 1200, _schools, _school_estimands, {"group": "school"}, df=59)
     yield Study("informative weights", 1000, _weighted, _weighted_estimands, {"weights": "w"})
+    steered = Study("covariate missing by outcome", 1000, _steered_by_outcome, _product_estimands)
+    yield steered
+    yield replace(steered, name=f"{steered.name} | analysis=", options={"analysis": "y ~ x1 * x2"})
     schema = {"filters": {"y": "employed == 1"}}
     for name, anyway in (("steering column", False), ("steering column, follow-up answered", True)):
         yield Study(name, 1000, partial(_steering, anyway), _steering_estimands, schema)

@@ -39,11 +39,6 @@ class ColumnSteps:
         self.questionnaire, self.table = self.links.questionnaire, self.layout.table
         self.units: Units | None = self.layout.unit_of(self.name)
         self.unfilled = self.links.copies.keys() - set(self.layout.roles.drawn)
-        outcome = self.outcome if self.units is None else None
-        self.tilted = outcome is not None and self.name in outcome.covariates
-        # The default method finds a discovered outcome's terms by itself.
-        stated = outcome is not None and self.name == outcome.name and self.request.analysis
-        self.outcome = outcome if self.tilted or stated else None
 
     def __iter__(self) -> Iterator[Step]:
         name, links = self.name, self.links
@@ -54,10 +49,24 @@ class ColumnSteps:
         for cells, donors in self._parts():
             for rows, which in blocks(cells, holes):
                 guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
-                usable = self._usable(guard.unsettled, rows, donors)
-                models = self._models(rows, donors, usable)
-                known = self._known(usable)
-                yield Step(self.target, rows, models, guard, self.units, known, self.outcome)
+                for part, outcome in self._by_outcome(rows, guard):
+                    usable = self._usable(guard.unsettled, part, donors, outcome)
+                    models = self._models(part, donors, usable, outcome)
+                    known = self._known(usable)
+                    yield Step(self.target, part, models, guard, self.units, known, outcome)
+
+    def _by_outcome(self, rows: Ints, guard: Guard) -> list[tuple[Ints, Outcome | None]]:
+        """Where the analysis model has no likelihood to give, its outcome predicts as usual."""
+        outcome = self.outcome
+        if outcome is None or self.units:
+            return [(rows, None)]
+        if self.name == outcome.name:  # the default method finds a discovered model's terms itself
+            return [(rows, outcome if self.request.analysis else None)]
+        if self.name not in outcome.covariates or guard.unsettled & outcome.reads:
+            return [(rows, None)]
+        defined = outcome.defined_for(self.name)[rows]
+        parts = [(rows[defined], outcome), (rows[~defined], None)]
+        return [part for part in parts if len(part[0])]
 
     def _parts(self) -> Iterator[tuple[Ints, Mask]]:
         """Sets of cells that are drawn one after another, each with its donors."""
@@ -90,7 +99,9 @@ class ColumnSteps:
             own = donors & (inside := waves.values == wave)
             yield holes & inside, own if np.count_nonzero(own) >= _ENOUGH_DONORS else donors
 
-    def _usable(self, unsettled: set[str], rows: Ints, donors: Mask) -> Mask:
+    def _usable(
+        self, unsettled: set[str], rows: Ints, donors: Mask, outcome: Outcome | None
+    ) -> Mask:
         """The features that may predict the column in these rows."""
         layout, predicting = self.layout, self.layout.roles.predicting
         names = set(predicting).intersection(self.request.predictors.get(self.name, predicting))
@@ -102,14 +113,13 @@ class ColumnSteps:
         usable = layout.mask(names - unsettled - {self.name}) | layout.context_of(self.name)
         if self.units:
             return usable & layout.constant_in(self.units)
-        if self.outcome and self.tilted:
-            hidden = [*self.outcome.hidden, *self.questionnaire.descendants(self.outcome.hidden)]
-            usable &= ~layout.mask(hidden) | layout.context_of(self.outcome.name)
-        elif self.outcome:
+        if outcome and outcome.name == self.name:
             usable[-1] = True  # the spare feature, which holds the stated model's prediction
         return usable & ~layout.redundant
 
-    def _models(self, rows: Ints, donors: Mask, usable: Mask) -> dict[Phase, Model]:
+    def _models(
+        self, rows: Ints, donors: Mask, usable: Mask, outcome: Outcome | None
+    ) -> dict[Phase, Model]:
         layout, method = self.layout, self.method
         later = first = Model(method, donors, layout.predictors(usable))
 
@@ -128,8 +138,12 @@ class ColumnSteps:
         if getattr(method, "start", None) == "tree":
             filled = usable & ~layout.mask([self.name, *self.pending])
             start = later._replace(predictors=layout.predictors(filled))
-        if self.tilted:  # without the outcome, only all rows together give its distribution
-            later = later._replace(donors=layout.teaching(~self.column.skipped))
+        if outcome and outcome.name != self.name:
+            # The first sweep, with the outcome as a predictor, gives a good start. From then on it
+            # is left out, and only all rows together give a covariate's distribution.
+            hidden = layout.mask([*outcome.hidden, *self.questionnaire.descendants(outcome.hidden)])
+            predictors = layout.predictors(usable & (~hidden | layout.context_of(outcome.name)))
+            later = Model(method, layout.teaching(~self.column.skipped), predictors)
         return {"start": start, "first": first, "later": later}
 
     def _known(self, usable: Mask) -> Floats | Recode | None:

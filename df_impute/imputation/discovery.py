@@ -9,6 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.binning import skewness
 from df_impute.imputation.layout import Layout
+from df_impute.imputation.outcome import steers
 from df_impute.imputation.request import Analysis
 from df_impute.linear.design import LEVEL, NUMBER, PRODUCT, Design
 from df_impute.linear.ridge import Ridge
@@ -22,7 +23,7 @@ _MAX_TERMS = 100
 _MAX_LEVELS = 9
 _ENOUGH_HOLES = 0.03
 # The terms must explain this share of what the main effects leave.
-_ENOUGH_GAIN = 0.15
+_ENOUGH_GAIN = 0.2
 
 
 def discover(layout: Layout) -> Analysis | None:
@@ -59,30 +60,43 @@ def discover(layout: Layout) -> Analysis | None:
 def _nonlinear_part(
     layout: Layout, design: Design, name: str, rows: Ints, holes: set[str]
 ) -> tuple[float, list[tuple[Node, ...]]]:
-    """The products and squares that predict a column, with holes at their means, and their gain."""
-    y = layout.observed.numbers[layout.place[name], rows].astype(np.float64)[None]
-    ridge = Ridge(design.terms, layout.observed.numbers, rows, np.ones(len(rows)), WORKSPACE)
-    linear = ((y - ridge.fitted(ridge.solve(y))) ** 2).mean()
-    coefficients = add_terms(ridge, design.knots, y, len(rows))
-    residuals = (y - ridge.fitted(coefficients))[0]
-    left, added = (residuals**2).mean(), ridge.terms[len(design.terms) :]
-    if left > (1 - _ENOUGH_GAIN) * linear or left < 0.1:
+    """The products and powers that predict a column, and the gain from those with holes."""
+    numbers = layout.observed.numbers
+    y = numbers[layout.place[name], rows].astype(np.float64)[None]
+    ridge = Ridge(design.terms, numbers, rows, np.ones(len(rows)), WORKSPACE)
+    add_terms(ridge, design.knots, y, len(rows))  # with holes at their means
+    terms, with_holes = list[tuple[Node, ...]](), np.zeros(len(ridge.terms), dtype=bool)
+    for place in range(len(design.terms), len(ridge.terms)):
+        kind, first, second = ridge.terms[place, :3].astype(int)
+        a, b = (
+            _factor(layout, design.terms[t]) for t in (first, second if kind == PRODUCT else first)
+        )
+        if a and b and not (a == b and a.op == "category"):
+            terms += [(a, b)] if kind == PRODUCT else [(a, a), (a, a, a)]  # a cubic for a hinge
+            with_holes[place] = kind == PRODUCT and not holes.isdisjoint(a.names + b.names)
+    if not with_holes.any():
         return 0.0, []
-    terms, relevant = list[tuple[Node, ...]](), np.zeros_like(coefficients)
-    for place, (kind, first, second, *_) in enumerate(added, start=len(design.terms)):
-        # A cubic stands for a hinge.
-        pair = (first, second) if kind == PRODUCT else (first, first)
-        factors = [_factor(layout, design.terms[int(term)]) for term in pair]
-        if factors[0] and factors[1]:
-            terms.append((factors[0], factors[1]))
-            terms += [] if kind == PRODUCT else [(factors[0],) * 3]
-            if kind == PRODUCT and holes.intersection(factors[0].names + factors[1].names):
-                relevant[0, place] = coefficients[0, place]
+
+    # Holes make bends of their own: by standing at the mean, and by depending on y itself.
     involved = [layout.place[n] for term in terms for factor in term for n in factor.names]
-    known = ~np.isnan(layout.observed.numbers[involved][:, rows]).any(axis=0)
-    if known.sum() < 50 or abs(skewness(residuals[known])) > 1:
+    empty = np.isnan(numbers[involved][:, rows])
+    known = ~empty.any(axis=0)
+    if known.sum() < 5 * len(ridge.terms) or any(steers(y[0], hole) for hole in empty):
         return 0.0, []
-    return min(float(ridge.fitted(relevant).var()), linear - left) / linear, terms
+    gain = 1.0
+    for chosen in (np.ones(len(rows), dtype=bool), known):
+        full, without = (
+            _residuals(kept, numbers, rows[chosen], y[:, chosen])
+            for kept in (ridge.terms, ridge.terms[~with_holes])
+        )
+        gain = min(gain, float(1 - full.var() / without.var()))
+    # A nearly exact relation has a likelihood too sharp to resample by.
+    return gain if full.var() > 0.1 and abs(skewness(full)) < 1 else 0.0, terms
+
+
+def _residuals(terms: Floats, numbers: Floats, rows: Ints, y: Floats) -> Floats:
+    ridge = Ridge(terms, numbers, rows, np.ones(len(rows)))
+    return (y - ridge.fitted(ridge.solve(y))).ravel()
 
 
 def _factor(layout: Layout, term: Floats) -> Node | None:

@@ -9,22 +9,26 @@ from functools import reduce
 
 import numpy as np
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Mask
 from df_impute.errors import DataError, SchemaError
-from df_impute.imputation.layout import Layout
-from df_impute.imputation.links import inputs_of
+from df_impute.imputation.links import Links, inputs_of
 from df_impute.imputation.request import Analysis
 from df_impute.imputation.state import State, View
 from df_impute.imputation.task import MAX_TERMS
 from df_impute.linear.design import matrix
 from df_impute.linear.fitting import Fit, fit
 from df_impute.linear.terms import screen
-from df_impute.schema.evaluation import Cells, number
+from df_impute.schema.evaluation import YES, Cells, number
 from df_impute.schema.expressions import Node, call, constant
-from df_impute.schema.questionnaire import Questionnaire
 
 FAMILIES = ("gaussian", "logit", "probit", "poisson", "negative_binomial")
 _MAX_COLUMNS = 300
+_STEERING_CORRELATION = 0.25
+
+
+def steers(y: Floats, holes: Mask) -> bool:
+    varies = 0 < holes.sum() < len(holes) and y.std() > 0
+    return bool(varies and abs(np.corrcoef(holes, y)[0, 1]) > _STEERING_CORRELATION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +44,9 @@ class Fitted:
 class Outcome:
     """The analysis model, with linear effects of the other columns so that they count too."""
 
-    def __init__(self, analysis: Analysis, questionnaire: Questionnaire, layout: Layout) -> None:
-        self.binder, schema = questionnaire.binder, questionnaire.schema
+    def __init__(self, analysis: Analysis, links: Links) -> None:
+        questionnaire, layout = links.questionnaire, links.layout
+        self.binder, self._layout, self._known = questionnaire.binder, layout, questionnaire.known
         if len(analysis.outcome.names) != 1:
             raise SchemaError("The outcome of analysis= must be one column, or a function of one.")
         self.name = analysis.outcome.names[0]
@@ -60,12 +65,9 @@ class Outcome:
         )
         self._check(binary)
 
+        # What would merely restate a covariate or the outcome stays out.
         tied = {*self.covariates, *self.hidden}
-        tied.update(
-            n
-            for n in questionnaire.descendants(tied)
-            if n in schema.derived or self.name in schema.with_ancestors([n])
-        )
+        tied.update(questionnaire.descendants(tied), *(links.copies.get(n, ()) for n in tied))
         design = layout.predictors(layout.mask(set(layout.roles.predicting) - tied)).design
         room = min(MAX_TERMS, max(len(self.rows) // 10 - len(self.columns), 0))
         if len(design.terms) - 1 > room:
@@ -74,6 +76,21 @@ class Outcome:
                 design, layout.observed.numbers, self.rows, y, np.ones(len(self.rows)), room
             )
         self.others = design.terms
+        sources = {layout.list[place].source for place in design.sources}
+        self.reads = (self.covariates | sources) - questionnaire.formulas.keys()
+
+    def steers_holes(self) -> bool:
+        """Whether some covariate is missing more often at one end of the outcome."""
+        table = self._layout.table
+        return any(steers(self.y[self.rows], table[n].missing[self.rows]) for n in self.covariates)
+
+    def defined_for(self, name: str) -> Mask:
+        """The rows in which every covariate but this one is sure to have a value."""
+        defined = np.ones(len(self.y), dtype=bool)
+        for other in self.reads & self.covariates - {name}:
+            values, asked, _ = self._known[other]
+            defined &= ~np.isnan(values) | ((asked == YES) & (other in self._layout.roles.drawn))
+        return defined
 
     def predict_into(self, state: State, rng: np.random.Generator) -> None:
         """Put a fresh linear predictor into the spare feature."""

@@ -98,7 +98,7 @@ class Plan:
             if again
         }
         slow = any(c.missing.sum() > _MUCH_MISSING * (~c.skipped).sum() for c in redrawn)
-        return 10 if slow else 5
+        return 10 if slow or (self.outcome and self.outcome.steers_holes()) else 5
 
     def _features(self, step: Step) -> list[Feature]:
         known = self.layout.list
@@ -125,7 +125,7 @@ class Plan:
             )
             note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
             self.notes[analysis.outcome.names[0]] = note
-        return Outcome(analysis, self.questionnaire, self.layout) if analysis else None
+        return Outcome(analysis, self.links) if analysis else None
 
     def _may_change(self, name: str) -> Mask:
         if name in self.questionnaire.formulas:

@@ -108,9 +108,9 @@ class Step:
         if self.units is not None:
             return self._draw_units(context, phase, rows, self.units)
         outcome = None if phase == "start" else self.outcome
-        if outcome is not None and outcome.name != self.name:
+        if outcome is not None and outcome.name != self.name and phase == "later":
             return self._draw_covariate(context, phase, rows, outcome)
-        if outcome is not None:
+        if outcome is not None and outcome.name == self.name:
             outcome.predict_into(context.state, context.rng)
         return self._allowed(context, phase, rows, np.arange(len(rows)))
 

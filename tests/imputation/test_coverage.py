@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from benchmarks.validity import estimands, published
+from benchmarks.validity import estimands, hard_cases, published
 from benchmarks.validity.study import simulate
 
 STUDIES = {study.name: study for study in published.studies()}
@@ -59,3 +59,18 @@ def test_draws_keep_an_interaction_of_incomplete_covariates(covariates, outcome,
 def test_plain_matching_loses_that_interaction(covariates):
     imputed = covariates[["y", "x", "z"]].mi.impute(m=2, seed=1, method="pmm")
     assert slopes(imputed, "y")[2] < 0.7
+
+
+def test_near_copies_in_a_stated_model_keep_their_relation_to_its_outcome():
+    study = next(study for study in hard_cases.studies() if study.name == "near-copies")
+    full, holes = study.sample(np.random.default_rng(0), 6000)
+    frame = full.assign(**{name: full[name].mask(gone) for name, gone in holes.items()})
+    for analysis in (None, "x1 ~ y + band", "x1 ~ y + I(y**2)"):
+        done = frame.mi.impute(m=1, seed=1, analysis=analysis)[0]
+        assert done.y.corr(done.x1) == pytest.approx(full.y.corr(full.x1), abs=0.02)
+
+
+def test_bends_that_selection_makes_are_not_taken_for_an_analysis_model():
+    study = next(study for study in hard_cases.studies() if study.name == "poor overlap")
+    for run in range(20):
+        assert not study.draw(run)[1].mi.impute(m=1).completed.run.notes
