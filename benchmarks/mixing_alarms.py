@@ -30,12 +30,12 @@ def rarely_together(rng, n=2000):
 
 
 CASES = [
-    ("fine: household survey", lambda rng: dfi.datasets.household_survey(500, seed=rng), 2, 100),
-    ("fine: household survey", lambda rng: dfi.datasets.household_survey(500, seed=rng), 15, 30),
-    ("fine: 12 columns, 30% missing", lambda rng: factor_model(rng, 300, 12, 0.3), 5, 50),
-    ("fine: 200 columns, 5% missing", lambda rng: factor_model(rng, 400, 200, 0.05), 2, 10),
-    ("slow: two columns rarely together", rarely_together, 5, 30),
-    ("slow: two columns rarely together", rarely_together, 15, 30),
+    ("fine: household survey", lambda rng: dfi.datasets.household_survey(500, seed=rng), 2, 50),
+    ("fine: household survey", lambda rng: dfi.datasets.household_survey(500, seed=rng), 15, 15),
+    ("fine: 12 columns, 30% missing", lambda rng: factor_model(rng, 300, 12, 0.3), 5, 25),
+    ("fine: 200 columns, 5% missing", lambda rng: factor_model(rng, 400, 200, 0.05), 2, 5),
+    ("slow: two columns rarely together", rarely_together, 5, 15),
+    ("slow: two columns rarely together", rarely_together, 15, 15),
 ]
 
 

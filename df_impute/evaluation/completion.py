@@ -51,9 +51,8 @@ class Completion:
         if not len(predictors) or not len(donors):
             return None
         y = column.values[donors]
-        common = (
-            np.argsort(-np.bincount(y.astype(np.intp)))[:_MOST_CLASSES] if column.levels else []
-        )
+        counts = np.bincount(y.astype(np.intp)) if column.levels else np.zeros(0)
+        common = np.argsort(-counts)[:_MOST_CLASSES]
         outputs = (y == np.c_[common]).astype(np.float64) if column.levels else y[None]
         growth = Growth(min_gain=0.002, max_depth=depth)
         tree = Grower(self.features, predictors, donors, outputs, np.ones(len(y)), growth).tree()
@@ -73,7 +72,8 @@ class Completion:
     def _design(self) -> Design:
         features = self.features
         many_levels = features.unordered & (features.n_bins > MAX_DUMMIES + 1)
-        return Design.of(features, np.isnan(features.numbers).any(axis=1), many_levels)
+        nullable = np.asarray(np.isnan(features.numbers).any(axis=1))
+        return Design.of(features, nullable, many_levels)
 
     def _propensities(self, name: str, observed: Ints, imputed: Ints) -> Floats:
         """A linear probability model of nonresponse. Only the order of its predictions is used."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from df_impute.arrays import Ints
 from df_impute.errors import DataError
 from df_impute.frames import advice
 from df_impute.frames.completed import Completed, Drawn
@@ -28,7 +29,9 @@ def record_of(completed: Completed, schema: Declarations) -> Run:
     questionnaire, present = validated.questionnaire, names_of(completed.frame(0))
     notes = advice.left_out(validated)
     table = {n: x for n, x in questionnaire.resolved.items() if n in present and n not in notes}
-    rows = {n: np.flatnonzero(x.missing) for n, x in table.items() if x.missing.any()}
+    rows: dict[str, Ints] = {
+        n: np.flatnonzero(x.missing) for n, x in table.items() if x.missing.any()
+    }
     chains = []
     for i in range(len(completed)):
         draws = Draws({}, {})

@@ -19,6 +19,8 @@ from df_impute.imputation.run import Draws, Run, narrowed
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind, Table
 
+_TRACES = ("mean", "sd", "association")
+
 
 def write_run(archive: Archive, run: Run) -> dict[str, Any]:
     """Store the cells and traces, and return the rest for the manifest."""
@@ -32,7 +34,7 @@ def write_run(archive: Archive, run: Run) -> dict[str, Any]:
         archive.write_table(f"cells/{place}.parquet", columns)
     traced = list(run.chains[0].traces)
     shape = (len(traced), len(run.chains), run.sweeps)
-    traces = np.reshape([run.traces(name) for name in traced], (-1, 2))
+    traces = np.reshape([run.traces(name) for name in traced], (-1, len(_TRACES)))
     column, chain, sweep = np.indices(shape).reshape(3, -1)
     archive.write_table(
         "traces.parquet",
@@ -40,8 +42,7 @@ def write_run(archive: Archive, run: Run) -> dict[str, Any]:
             "column": np.array(traced, dtype=str)[column],
             "imputation": chain + 1,
             "sweep": sweep + 1,
-            "mean": traces[:, 0],
-            "sd": traces[:, 1],
+            **dict(zip(_TRACES, traces.T.copy(), strict=True)),
         },
     )
     return {
@@ -103,13 +104,14 @@ def read_run(archive: Archive, about: Mapping[str, Any], table: Table, best_gues
             if f"skipped_{i}" in cells.column_names:
                 draws.skipped[name] = cells[f"skipped_{i}"].to_numpy()
     stored = archive.read_table("traces.parquet")
-    traces = np.column_stack([stored["mean"].to_numpy(), stored["sd"].to_numpy()])
-    shape = (len(about["traced"]), len(chains), about["sweeps"], 2)
+    traces = np.column_stack([stored[name].to_numpy() for name in _TRACES])
+    shape = (len(about["traced"]), len(chains), about["sweeps"], len(_TRACES))
     for name, by_chain in zip(about["traced"], traces.reshape(shape), strict=True):
         for draws, trace in zip(chains, by_chain, strict=True):
             draws.traces[name] = trace
     keys = ("methods", "predictors", "notes", "settings", "sweeps", "software")
-    record = {key: about[key] for key in keys} | {"iterated": tuple(about["iterated"])}
+    record = {key: about[key] for key in keys}
+    record["iterated"] = tuple(about["iterated"])
     return Run(table, rows, chains, best_guesses=best_guesses, **record)
 
 

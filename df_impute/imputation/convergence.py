@@ -7,7 +7,7 @@ The verdict comes from two tests instead, which share their error rate among all
 import numpy as np
 from scipy import special
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Mask
 from df_impute.errors import few, warn
 from df_impute.imputation.run import Run
 
@@ -16,6 +16,23 @@ _FALSE_ALARMS = 0.002
 _FEWEST_CELLS = 10
 # A chain may keep this correlation with its start after all its sweeps.
 _MEMORY = 0.05
+_TRACED_CELLS, _TRACED_ROWS = 100_000, 2000
+
+
+def associations(numbers: Floats) -> Floats:
+    """For each row of (features, rows), the sum of its squared correlations with the others.
+
+    Random starting values have the right mean and spread. What they lack, and what a slow chain
+    is slow to build up, is their relation to the other columns.
+    """
+    step = 1 + numbers.shape[1] // max(_TRACED_CELLS // max(len(numbers), 1), _TRACED_ROWS)
+    x = np.array(numbers[:, ::step])
+    x[np.isnan(x)] = 0
+    x -= x.mean(axis=1, keepdims=True)
+    products = (x @ x.T).astype(np.float64)
+    squares = products.diagonal() + 1e-12
+    np.fill_diagonal(products, 0)
+    return products**2 @ (1 / squares) / squares  # type: ignore[no-any-return]
 
 
 def later_sweeps(traces: Floats) -> Floats:
@@ -47,7 +64,7 @@ def warn_if_unmixed(run: Run) -> None:
         )
 
 
-def _drifting(traces: Floats, level: float) -> Floats:
+def _drifting(traces: Floats, level: float) -> Mask:
     """The last sweeps moved all chains one way, by more than the chains differ: a t-test."""
     m, sweeps = traces.shape[:2]
     moves = traces[:, -1] - traces[:, -1 - max(sweeps // 4, 1)]
@@ -58,7 +75,7 @@ def _drifting(traces: Floats, level: float) -> Floats:
     return (chance < level) & real  # type: ignore[no-any-return]
 
 
-def _stuck(traces: Floats, level: float) -> Floats:
+def _stuck(traces: Floats, level: float) -> Mask:
     """The chains differ by far more than a sweep moves them: an F-test of the autocorrelation."""
     m, sweeps = traces.shape[:2]
     steps = np.diff(traces[:, sweeps // 3 :], axis=1)

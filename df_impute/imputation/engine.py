@@ -8,7 +8,7 @@ import numpy as np
 
 from df_impute import memory
 from df_impute.imputation.chain import Chain
-from df_impute.imputation.convergence import warn_if_unmixed
+from df_impute.imputation.convergence import associations, warn_if_unmixed
 from df_impute.imputation.plan import Plan
 from df_impute.imputation.run import Draws, Run, narrowed
 from df_impute.parallel import Progress, on_cluster, run_all, workers
@@ -65,7 +65,7 @@ def memory_needed(plan: Plan, m: int, sweeps: int) -> tuple[int, int]:
     features, table = plan.layout.observed, plan.table
     result = sum(
         len(rows) * (2 if table[name].kind.has_levels else 8)
-        + 16 * sweeps
+        + 24 * sweeps
         + _PER_COLUMN_OF_A_RESULT
         for name, rows in plan.rows.items()
     )
@@ -98,5 +98,8 @@ def _run_chain(
         chain.resume(start)
     for sweep in range(sweeps):
         chain.sweep(first=start is None and sweep == 0)
+        strengths = associations(chain.state.features.numbers[: len(plan.layout.place)])
+        for name, trace in chain.traces.items():
+            trace[-1] = np.append(trace[-1], strengths[plan.layout.place[name]])
     draws = chain.draws()
     return replace(draws, values={name: narrowed(x) for name, x in draws.values.items()})

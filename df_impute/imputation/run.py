@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,8 +25,9 @@ class Draws:
     ----------
     values, skipped : dict of str to (rows,) arrays
         The cells at `Run.rows`. Values are float16 or float32 where that loses nothing.
-    traces : dict of str to (sweeps, 2) float
-        The mean and standard deviation of a column's drawn cells after each sweep.
+    traces : dict of str to (sweeps, 3) float
+        The mean and standard deviation of a column's drawn cells after each sweep, and the
+        strength of its association with the other columns.
     events : Counter of (column, what happened)
         Cells that the last sweep could not draw in the usual way.
     random_state : dict
@@ -85,7 +86,7 @@ class Run:
         return rows[filled], draws.values[name][filled].astype(np.float64)
 
     def traces(self, name: str) -> Floats:
-        """(chains, sweeps, 2): the mean and standard deviation of a column's drawn cells."""
+        """(chains, sweeps, 3): the traces of one column."""
         return np.array([draws.traces[name] for draws in self.chains])
 
     @property
@@ -111,6 +112,7 @@ def narrowed(values: Floats) -> Floats:
     """The same numbers in the smallest float type that holds them exactly."""
     with np.errstate(over="ignore"):
         for dtype in (np.float16, np.float32):
-            if np.array_equal(narrow := values.astype(dtype), values, equal_nan=True):
-                return narrow
+            narrow: Any = values.astype(dtype)
+            if np.array_equal(narrow, values, equal_nan=True):
+                return cast(Floats, narrow)
     return values

@@ -80,8 +80,8 @@ class Checking(ABC, Generic[Frame]):
         --------
         >>> import df_impute as dfi
         >>> imputed = dfi.datasets.household_survey(500).impute(m=3, seed=1, columns="health")
-        >>> imputed.report(estimates=imputed.proportion("health")).methods
-        'Of 500 rows, ...'
+        >>> print(imputed.report(estimates=imputed.proportion("health")).methods)
+        Of 500 rows, ...
         """
         blanked = getattr(getattr(self.completed, "validated", None), "blanked", {})
         report = build_report(

@@ -283,7 +283,9 @@ class Estimates(Generic[Frame]):
         rows = sorted(set(rows or range(len(labels))))
         columns = self._columns(level)
         shown = {name: columns[name][rows] for name in ("estimate", "conf_low", "conf_high")}
-        reference = 1 if isinstance(self.scale, Exponential) else 0 if self.model else None
+        reference = (
+            1 if isinstance(self.scale, Exponential) else 0 if self.model or self.groups else None
+        )
         figure: Figure = figures().style.new_figure(managed)
         names = [labels[i] for i in rows]
         figures().coefficients.coefficients(figure, self.title, names, shown, level, reference)

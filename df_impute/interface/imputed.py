@@ -23,12 +23,15 @@ from df_impute.interface.doubting import Doubting
 from df_impute.interface.estimators import Columns, Estimator, names_in
 from df_impute.interface.resuming import resumed
 from df_impute.interface.schema import Schema
+from df_impute.interface.sensitivity import Sensitivity
 
 Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
 
 
-class MultiplyImputed(Analyses[Frame], Checking[Frame], Doubting[Frame], Sequence[Frame]):
+class MultiplyImputed(
+    Analyses[Frame], Checking[Frame], Doubting[Frame], Sensitivity[Frame], Sequence[Frame]
+):
     """m completed frames, each built on demand in the library of the data.
 
     `impute` makes one, and so do `from_frames` and `from_long`. The estimators use the declared

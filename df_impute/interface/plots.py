@@ -83,13 +83,16 @@ class Plots:
         )
 
     def traces(self, columns: Names = None) -> "Figure":
-        """The mean and spread of the drawn cells after each sweep. Levels count as 0, 1, 2...
+        """After each sweep: the mean and spread of the drawn cells, and the column's association.
+
+        Levels count as 0, 1, 2 and so on. The association is the sum of the completed column's
+        squared correlations with the others.
 
         Examples
         --------
         >>> import df_impute as dfi
         >>> dfi.datasets.household_survey(300).impute(m=2, seed=1).plot.traces("pay")
-        <Figure size ... with 2 Axes>
+        <Figure size ... with 3 Axes>
         """
         run = self._record()
         if not run.sweeps:
@@ -99,7 +102,7 @@ class Plots:
             run.chains[0].traces,
             key=lambda name: (name not in suspect, -np.nan_to_num(column_r_hat(run, name))),
         )
-        return self._panels(figures().chains.traces, columns, ranked, "least mixed")
+        return self._panels(figures().chains.traces, columns, ranked, "least mixed", _PANELS // 2)
 
     def distributions(self, columns: Names = None) -> "Figure":
         """Observed against imputed values: densities for numbers, and bars for levels.
@@ -165,9 +168,9 @@ class Plots:
         figure: Figure = style.new_figure(self._managed)
         leaves = np.count_nonzero(tree.tree.left < 0)
         axes = tree.plot(figure.add_subplot())
-        figure.set_size_inches(
-            min(1.9 * leaves + 1, 60), min(1.15 * np.ptp(axes.get_ylim()), 40) + 0.4
-        )
+        lines = max(text.get_text().count("\n") + 1 for text in axes.texts)
+        height = (0.5 + 0.15 * lines) * np.ptp(axes.get_ylim())
+        figure.set_size_inches(min(2.1 * leaves + 1, 60), min(height, 40) + 0.4)
         style.caption(figure, f"A tree of {style.label(name, 60)}")
         return figure
 
@@ -184,9 +187,11 @@ class Plots:
             raise DataError(f"One figure takes {_MOST} columns. Plot them in several parts.")
         return names
 
-    def _panels(self, draw: Any, columns: Names, ranked: list[str], best: str) -> "Figure":
+    def _panels(
+        self, draw: Any, columns: Names, ranked: list[str], best: str, most: int = _PANELS
+    ) -> "Figure":
         if columns is None:
-            return self._draw(draw, self._record(), ranked[:_PANELS], len(ranked) - _PANELS, best)
+            return self._draw(draw, self._record(), ranked[:most], len(ranked) - most, best)
         names = self._named(columns, ranked, "has no draws for this figure")
         return self._draw(draw, self._record(), names, 0, best)
 

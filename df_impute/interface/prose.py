@@ -58,6 +58,11 @@ def _extent(run: Run, drawn: list[str]) -> str:
     shares = {c.name: c.missing.sum() / max((~c.skipped).sum(), 1) for c in columns}
     incomplete = np.logical_or.reduce([column.missing for column in columns])
     worst = max(shares, key=shares.__getitem__)
+    if len(drawn) == 1:
+        return (
+            f"Of {counted(len(incomplete), 'row')}, {incomplete.sum():,} lacked a value of {worst} "
+            f"({shares[worst]:.1%}, not counting skipped questions)."
+        )
     return (
         f"Of {counted(len(incomplete), 'row')}, {incomplete.sum():,} ({incomplete.mean():.1%}) "
         f"had a missing value in the {counted(len(drawn), 'imputed variable')}. The share "
@@ -87,6 +92,11 @@ def _models(run: Run, drawn: list[str], schema: Declarations) -> list[str]:
     ]
     if run.settings.get("analysis"):
         sentences.append(f"Draws were made compatible with the model {run.settings['analysis']}.")
+    sentences += [
+        f"As a sensitivity analysis, the imputed values of {shift['column']} were then shifted "
+        f"(by={shift['by']}, scale={shift['scale']}), which departs from missing at random."
+        for shift in run.settings.get("shifts", ())
+    ]
     if cells := round(sum(run.events.values()) / len(run.chains)):
         sentences.append(f"On average, {counted(cells, 'cell')} needed a fallback.")
     return sentences

@@ -18,6 +18,8 @@ def resumed(drawn: Completed, iterations: int, method: Any, n_jobs: int | None) 
         raise DataError("Only the result of impute has chains. Resume it before any pipe.")
     iterations, run = imputing.positive("iterations", iterations), drawn.run
     settings = run.settings
+    if settings.get("shifts"):
+        raise DataError("More sweeps would wash out the shift. Resume first, and then shift.")
     method = drawn.request.method if method is None else method
     given = method.values() if isinstance(method, Mapping) else [method]
     if unknown := [each for each in given if isinstance(each, str) and each not in NAMES]:

@@ -161,8 +161,19 @@ def test_slow_chains_warn_and_can_be_continued():
         assert table(imputed.resume(50)).mixed.all()
 
 
+def test_a_correlation_that_is_still_building_up_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    frame = pd.DataFrame({"x": x, "y": 0.9 * x + 0.44 * rng.normal(size=2000)})
+    frame.loc[20:1009, "x"] = frame.loc[1010:, "y"] = None
+    with pytest.warns(dfi.ImputationWarning, match="not mixed"):
+        imputed = frame.mi.impute(m=15, seed=1, method="linear", iterations=10)
+    ends = [line.get_ydata()[-1] for line in imputed.plot.traces("x").axes[2].lines]
+    assert ends == pytest.approx([d.x.corr(d.y) ** 2 for d in imputed], abs=1e-4)
+
+
 def simulated(rng, m, sweeps, columns, correlation):
-    traces = rng.normal(size=(sweeps, m, columns, 2))
+    traces = rng.normal(size=(sweeps, m, columns, 3))
     for sweep in range(1, sweeps):
         traces[sweep] = (
             correlation * traces[sweep - 1] + (1 - correlation**2) ** 0.5 * traces[sweep]

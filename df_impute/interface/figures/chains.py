@@ -15,16 +15,17 @@ from df_impute.interface.figures import style
 
 
 def traces(figure: Figure, run: Run, names: Sequence[str]) -> None:
-    panels = style.panels(figure, 2 * len(names), across=2 if len(names) < 4 else 4, height=1.9)
+    panels = style.panels(figure, 3 * len(names), across=3, height=1.7)
     suspect = unmixed(run)
-    for name, left, right in zip(names, panels[::2], panels[1::2], strict=True):
-        trace(left, run, name, 0)
-        trace(right, run, name, 1)
+    for i, name in enumerate(names):
+        left, _, right = row = panels[3 * i : 3 * i + 3]
+        for moment, axes in enumerate(row):
+            trace(axes, run, name, moment)
         colour = style.ALERT if name in suspect else style.INK
         style.heading(left, name, colour)
         verdict = "final after one sweep" if name not in run.iterated else ""
         if not np.isnan(r_hat := column_r_hat(run, name)):
-            verdict = f"R-hat {r_hat:.2f}" + ", not mixed" * (name in suspect)
+            verdict = f"R-hat of the mean {r_hat:.2f}" + ", not mixed" * (name in suspect)
         right.set_title(verdict, fontsize=8, loc="right", color=colour)
     figure.supxlabel("sweep (one line for each chain)", fontsize=9)
 
@@ -36,4 +37,6 @@ def trace(axes: Any, run: Run, name: str, moment: int) -> None:
         axes.plot(np.arange(1, run.sweeps + 1), line, color=colour, lw=0.9, marker=marker)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.set_ylabel(("mean", "standard deviation")[moment], fontsize=8, color=style.INK)
+    axes.set_ylabel(
+        ("mean", "standard deviation", "association")[moment], fontsize=8, color=style.INK
+    )

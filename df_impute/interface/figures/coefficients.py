@@ -35,7 +35,7 @@ def intervals(
     for place in places[np.isnan(columns["estimate"])]:
         axes.text(0.01, place, "no estimate", size=7, transform=axes.get_yaxis_transform())
     if reference is not None:
-        axes.axvline(reference, color="#999999", lw=0.8, zorder=0)
+        axes.axvline(reference, color="#999999", lw=0.8, zorder=1)
     if reference == 1:
         axes.set_xscale("log")
         low, high = axes.get_xlim()

@@ -14,7 +14,7 @@ from df_impute.schema.expressions import parse
 from df_impute.table import Table
 
 _MOST_PATTERNS = 20
-_STATES = {"observed": "#cfe3f1", "missing": style.IMPUTED, "not asked": "#a6a6a6"}
+STATES = {"observed": "#cfe3f1", "missing": style.IMPUTED, "not asked": "#a6a6a6"}
 
 
 def missingness(figure: Figure, table: Table, names: Sequence[str]) -> None:
@@ -41,7 +41,7 @@ def missingness(figure: Figure, table: Table, names: Sequence[str]) -> None:
     side.spines[:].set_visible(False)
     side.tick_params(left=False)
     corner.set_axis_off()
-    handles = [Patch(color=colour, label=state) for state, colour in _STATES.items()]
+    handles = [Patch(color=colour, label=state) for state, colour in STATES.items()]
     corner.legend(handles=handles, loc="center", frameon=False, fontsize=8)
 
 
@@ -54,7 +54,7 @@ def patterns(axes: Any, table: Table, names: Sequence[str], most: int = _MOST_PA
         np.arange(len(order) + 1) - 0.5,
         np.arange(len(names) + 1) - 0.5,
         states[first[order]].T,
-        cmap=ListedColormap(list(_STATES.values())),
+        cmap=ListedColormap(list(STATES.values())),
         vmin=0,
         vmax=2,
         edgecolors="white",
@@ -74,7 +74,7 @@ def filters(figure: Figure, schema: Declarations, names: Sequence[str]) -> None:
         x[name] = 1 + max((x[parent] for parent in schema.parents.get(name, ())), default=-1)
     y = _heights(schema, x)
     figure.set_size_inches(3.3 * (max(x.values()) + 1), 0.72 * (max(y.values()) + 1) + 0.5)
-    axes = figure.add_subplot()
+    axes: Any = figure.add_subplot()
     axes.set(xlim=(-0.45, max(x.values()) + 0.45), ylim=(max(y.values()) + 0.5, -0.5))
     axes.set_axis_off()
     for name in order:
@@ -92,7 +92,9 @@ def filters(figure: Figure, schema: Declarations, names: Sequence[str]) -> None:
             line = "--" if parent in computing else "-"
             arrow = {"arrowstyle": "-|>", "color": "#777777", "ls": line, "shrinkA": 0}
             ends = (x[name] - 0.39, y[name]), (x[parent] + 0.39, y[parent])
-            axes.annotate("", *ends, arrowprops=arrow, zorder=1)
+            if x[name] - x[parent] > 1:  # over the boxes in between, or it would seem to join them
+                arrow |= {"connectionstyle": "arc3,rad=0.12", "alpha": 0.6}
+            axes.annotate("", *ends, arrowprops=arrow)
 
 
 def _heights(schema: Declarations, depth: dict[str, int]) -> dict[str, float]:

@@ -77,7 +77,7 @@ def _bars(
 
     def shares(values: Floats, weights: Floats | None = None) -> Floats:
         totals = np.bincount(np.searchsorted(distinct, values), weights, len(distinct))
-        return totals[shown] / (totals.sum() or 1)  # type: ignore[no-any-return]
+        return totals[shown] / (totals.sum() or 1)
 
     places = np.arange(len(shown))
     axes.barh(places - 0.19, shares(observed), 0.36, color=style.OBSERVED)
