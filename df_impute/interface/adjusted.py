@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -112,7 +112,7 @@ class AdjustedMean(Estimates[Frame]):
             tree, tree.leaves(features, fitted.rows[asked & fitted.responded])
         )
 
-    def _by_row(self, values: Floats, elsewhere: float) -> Any:
+    def _by_row(self, values: Floats, elsewhere: float) -> Floats:
         spread = np.full(len(self._problem.design.weights), elsewhere)
         spread[self._solved.adjustment.rows] = values
         return spread

@@ -113,7 +113,7 @@ class Classifies(ClassifierMixin, Learner):  # type: ignore[misc]
 class Regresses(RegressorMixin, Learner):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """The expected value of each row."""
-        return self._values(X)[:, 0]
+        return np.asarray(self._values(X)[:, 0])
 
 
 class Scorer(Learner):

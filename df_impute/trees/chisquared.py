@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.trees.lean import lean_kernel
+from df_impute.trees.lean import lean_kernel, variable
 from df_impute.trees.rules import Data
 
 MAX_PAIRED = 40  # of more predictors, only those with the largest main effects are paired
@@ -167,7 +167,7 @@ def strongest_pair(
             break
         statistic[f] = -2 - statistic[f]  # hidden from `strongest` until the end of this loop
         n_bins = offsets[f + 1] - offsets[f]
-        n_groups = _merge(tables, offsets[f], n_bins, data.unordered[f], n, np.intp(3), min_leaf)
+        n_groups = _merge(tables, offsets[f], n_bins, data.unordered[f], n, variable(3), min_leaf)
         if n_groups <= MAX_PAIRED_LEVELS:
             paired[n_paired, 0], paired[n_paired, 1] = f, n_groups
             for i in range(n):

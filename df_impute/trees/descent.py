@@ -9,7 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.trees import kernels
 from df_impute.trees.choosing import Search, choose
-from df_impute.trees.lean import lean_kernel
+from df_impute.trees.lean import lean_kernel, variable
 from df_impute.trees.rules import Data, mark_sides
 
 NODE_FIELDS = 9
@@ -49,7 +49,7 @@ def descend(
     if search is None:
         kernels.count(bins, offsets, every, order[:n_donors], lanes, histograms[0])
     waiting = scratch.waiting
-    n_nodes, n_rules, top, waiting[0] = 1, np.intp(0), 0, 0  # a literal would compile twice
+    n_nodes, n_rules, top, waiting[0] = 1, variable(0), 0, 0
     while top >= 0:
         node, histogram = nodes[waiting[top]], histograms[top if search is None else 0]
         donors = order[node[START] : node[STOP]]
@@ -110,7 +110,7 @@ def descend(
             else:
                 mark_sides(search.rules, node[RULE], data.numbers, rows, members, search.sides)
                 goes_left[0], goes_left[1] = True, False
-                n_left = kernels.partition(members, search.sides, np.intp(0), goes_left, spare)
+                n_left = kernels.partition(members, search.sides, variable(0), goes_left, spare)
             left[field], right[field + 1] = node[field], node[field + 1]
             left[field + 1] = right[field] = node[field] + n_left
         left[ZOOM] = right[ZOOM] = f if data.coarse[f] else -1

@@ -72,7 +72,7 @@ def _grow(
         large = len(grower.donors) * len(grower.predictors) > _CELLS_WORTH_THREADS
         batches = run_all(_grow_batch, shared, jobs, n_jobs, n_trees, "Growing trees", large)
     trees, sums, counts = zip(*batches, strict=True)
-    votes = sum(counts)[:, None]
+    votes = np.sum(counts, axis=0)[:, None]
     mean = np.average(grower.outputs, axis=1, weights=grower.weights)
     predicted = np.where(votes > 0, sum(sums) / np.maximum(votes, 1), mean)
     return [tree for batch in trees for tree in batch], predicted

@@ -30,8 +30,7 @@ class Scratch(NamedTuple):
     waiting: Ints
 
 
-@intrinsic
-def add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
+def _add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
     """``into.flat[at : at + 4] += source.flat[start : start + 4]``, as one vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -48,6 +47,9 @@ def add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
         builder.store(total, target, align=8)
 
     return types.void(into, types.intp, source, types.intp), generate
+
+
+add_lanes: Any = intrinsic(_add_lanes)
 
 
 @lean_kernel

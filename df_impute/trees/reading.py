@@ -103,7 +103,8 @@ class Readable:
     def _labels(self, feature: int, bins: Sequence[int]) -> str:
         lookup = self.binnings[feature].lookup
         assert lookup is not None
-        labels = [str(self.levels[feature][i]) for i in np.flatnonzero(np.isin(lookup, bins))]
+        places = np.flatnonzero(np.isin(lookup, bins)).tolist()
+        labels = [str(self.levels[feature][i]) for i in places]
         rest = len(labels) - _SHOWN_LEVELS
         return "{" + ", ".join(labels[:_SHOWN_LEVELS]) + f" and {rest} more" * (rest > 0) + "}"
 

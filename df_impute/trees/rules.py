@@ -7,7 +7,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.compiling import kernel
 from df_impute.trees import kernels
-from df_impute.trees.lean import lean_kernel
+from df_impute.trees.lean import lean_kernel, variable
 
 RULE_FIELDS = 5
 FEATURE, IF_TRUE, IF_NULL, FIRST_LEVEL, END_OF_LEVELS = range(RULE_FIELDS)
@@ -86,7 +86,7 @@ def route(rules: Rules, rule: Ints, left: Ints, numbers: Floats, rows: Ints) -> 
                 leaf[member] = node
             continue
         mark_sides(rules, rule[node], numbers, rows, members, sides)
-        middle = start[node] + kernels.partition(members, sides, np.intp(0), goes_left, spare)
+        middle = start[node] + kernels.partition(members, sides, variable(0), goes_left, spare)
         start[child], stop[child] = start[node], middle
         start[child + 1], stop[child + 1] = middle, stop[node]
     return leaf

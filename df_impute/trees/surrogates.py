@@ -1,11 +1,10 @@
 """CART's treatment of nulls: split on the observed rows, and send the rest by look-alike splits."""
 
-import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.trees import kernels
 from df_impute.trees.chisquared import Tables, tabulate
-from df_impute.trees.lean import lean_kernel
+from df_impute.trees.lean import lean_kernel, variable
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, record
 
 MAX_SURROGATES = 5
@@ -87,7 +86,7 @@ def add_surrogates(
             scratch.sequence[n], tables.z[n] = member, sides[member, 0]
             n, n_right = n + 1, n_right + sides[member, 0]
     observed, mostly_left = scratch.sequence[:n], 2 * n_right <= n
-    tabulate(data.bins, offsets, among, observed, tables.z, np.intp(2), tables.counts)
+    tabulate(data.bins, offsets, among, observed, tables.z, variable(2), tables.counts)
     for g in among:
         null = offsets[g + 1] - offsets[g] - 1
         agreement[g] = _mimic(

@@ -39,7 +39,8 @@ def kish(weights: Floats) -> float:
 
 def balance(columns: Iterable[Column], fitted: Adjustment) -> dict[str, Any]:
     """Means in the sample, among respondents and after weighting, and the standardised gaps."""
-    terms, found = [], [np.empty((4, 0))]
+    terms: list[str] = []
+    found: list[Floats] = [np.empty((4, 0))]
     weights = np.array([fitted.weights, fitted.weights * fitted.responded, fitted.adjusted_weights])
     with np.errstate(divide="ignore", invalid="ignore"):
         for column in columns:

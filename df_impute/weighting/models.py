@@ -109,7 +109,7 @@ class Model:
         """Cross-fitted main effects. The rows without an answer get the mean over the folds."""
         features, places = self.features, np.flatnonzero(known)
         many = features.unordered & (features.n_bins > max(MAX_DUMMIES, len(y) // 20) + 1)
-        whole = Design.of(features, np.isnan(features.numbers).any(axis=1), many)
+        whole = Design.of(features, np.asarray(np.isnan(features.numbers).any(axis=1)), many)
         room = min(_MAX_TERMS, max(len(y) // _ROWS_PER_TERM, 2))
         fold, values = rng.permutation(len(y)) % _FOLDS, np.zeros((len(rows), y.shape[1]))
         for held in range(_FOLDS):
@@ -137,7 +137,7 @@ def _stretched(predicted: Floats, responded: Mask, y: Floats, weights: Floats) -
     """Rescale by the slope of the answers on their predictions, for the reason given below."""
     centred = predicted - np.average(predicted[responded], weights=weights)
     own, mean = centred[responded], np.average(y, weights=weights)
-    slope = (weights * own) @ (y - mean) / max((weights * own) @ own, 1e-300)
+    slope = (weights * own) @ (y - mean) / max(float((weights * own) @ own), 1e-300)
     return np.asarray(np.clip(mean + np.clip(slope, 0, _MAX_STRETCH) * centred, y.min(), y.max()))
 
 

@@ -30,7 +30,7 @@ class Coded:
     def of(cls, columns: Sequence[Column], n_rows: int, standardise: bool = False) -> Self:
         binnings = [_binning(column, standardise) for column in columns]
         features = Features.of(binnings, [column.values for column in columns], n_rows)
-        return cls(columns, features, np.isnan(features.numbers).any(axis=1))
+        return cls(columns, features, np.asarray(np.isnan(features.numbers).any(axis=1)))
 
     @classmethod
     def with_skips(cls, columns: Iterable[Column], n_rows: int, standardise: bool = False) -> Self:

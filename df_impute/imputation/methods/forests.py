@@ -44,7 +44,8 @@ def forest(task: Task) -> Draw:
     def draw(which: Ints) -> Floats:
         place = rng.integers(ends[-1, which])
         tree = np.count_nonzero(ends[:, which] <= place, axis=0)
-        return task.y[order[tree, stop[tree, which] - ends[tree, which] + place]]
+        donors: Ints = order[tree, stop[tree, which] - ends[tree, which] + place]
+        return task.y[donors]
 
     return draw
 
