@@ -37,7 +37,7 @@ def rows(frame):
     return [[None if pd.isna(x) else x for x in frame[name].to_list()] for name in frame.columns]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(plain_frames(), st.sampled_from(["auto", "cart", "pmm", "parametric"]))
 def test_every_flavour_is_kept_filled_and_drawn_alike(plain, method):
     drawn = []

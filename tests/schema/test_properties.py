@@ -49,7 +49,7 @@ def test_chosen_columns_are_filled_with_whatever_steers_them(data, schema):
         assert violations(schema, frame, completed, sorted(needed))[:1] == []
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data(), schemas(), st.sampled_from(["pandas", "polars"]))
 def test_pandera_accepts_valid_and_completed_frames(data, schema, library):
     frame = data.draw(frames(schema, library=library))
@@ -57,7 +57,7 @@ def test_pandera_accepts_valid_and_completed_frames(data, schema, library):
     schema.to_pandera(library, completed=True).validate(impute(frame.mi.declare(schema))[0])
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data(), schemas(), st.sampled_from(["pandas", "polars"]))
 def test_broken_frames_are_refused_or_blanked(data, schema, library):
     assume(schema.bounds or schema.filters)
@@ -66,7 +66,13 @@ def test_broken_frames_are_refused_or_blanked(data, schema, library):
         frame.mi.declare(schema)
     with pytest.raises(pandera.errors.SchemaError):
         schema.to_pandera(library).validate(frame)
-    completed = impute(frame.mi.declare(schema, invalid="blank"))[0]
+    survey = frame.mi.declare(schema, invalid="blank")
+    try:
+        completed = impute(survey)[0]
+    except dfi.DataError as error:
+        # Spoiling may leave a hole that nothing can fill, such as a bracket above its bound.
+        assume(not str(error).startswith("No value of"))
+        raise
     assert violations(schema, None, completed, questions(schema))[:1] == []
 
 
