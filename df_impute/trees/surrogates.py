@@ -1,6 +1,5 @@
 """CART's treatment of nulls: split on the observed rows, and send the rest by look-alike splits."""
 
-
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.trees import kernels
 from df_impute.trees.chisquared import Tables, tabulate
