@@ -202,3 +202,18 @@ def test_mistakes_are_explained(options, message):
     frame = pd.DataFrame({"age": [20, None, 40, 33, None, 51], "colour": [None, None, *"rgbr"]})
     with pytest.raises(ValueError, match=message):
         frame.mi.impute(**options)
+
+
+def test_the_default_leaves_the_observed_range_only_on_good_evidence(rng):
+    x = rng.normal(size=(5, 2000))
+    y = pd.Series(3 * x[0] + rng.normal(size=2000))
+    frame = pd.DataFrame(x.T).add_prefix("x")
+
+    def share_beyond(column):
+        drawn = frame.assign(y=column).mi.impute(m=3, seed=1)
+        return np.mean([(~done.y.between(column.min(), column.max())).mean() for done in drawn])
+
+    assert share_beyond(y.mask(x[0] > 1)) > 0.02
+    assert share_beyond(y.mask(x[1] > 1)) == 0
+    assert share_beyond(y.clip(upper=3).mask(x[0] > 1)) == 0
+    assert share_beyond(y.where((x[0] < 0) & (y.index < 50))) == 0

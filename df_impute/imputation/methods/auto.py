@@ -100,7 +100,7 @@ def _amounts(task: Task) -> Draw:
     flattery = index.n_terms / max(len(residuals) - index.n_terms, 1)
     residuals *= np.sqrt(1 + min(flattery, 1) * model.weights)
     deviation = np.sqrt(residuals @ residuals / len(residuals))
-    rounding = Rounding(task, exact=deviation < 0.05 and len(residuals) > 10 * index.n_terms)
+    rounding = Rounding(task, float(deviation), index.n_terms, logs)
     # On a coarse scale, rounding a shift at random would add variance. So shift by whole steps,
     # and tilt for the rest, less the share that so few candidates cannot make up.
     step = target.gap / scale

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Ints
 from df_impute.imputation.task import Target, Task
 from df_impute.searching import count_below
 
@@ -32,11 +32,17 @@ def to_column(values: Floats, target: Target, rng: np.random.Generator) -> Float
 class Rounding:
     """Rounds to observed values, except at an end of their range where that would distort.
 
-    `exact` says that the predictors all but determine the column.
+    Only a model that fits well, on many donors, is trusted past an end. `deviation` is that of its
+    residuals, in units of the column's own.
     """
 
-    def __init__(self, task: Task, exact: bool) -> None:
-        self.task, self.exact = task, exact
+    def __init__(self, task: Task, deviation: float, n_terms: int, logs: bool) -> None:
+        self.task = task
+        donors = len(task.donors)
+        founded = donors >= max(50, 4 * n_terms, len(task.recipients) / 4)
+        self.exact = founded and deviation < 0.05
+        # On logs, a slight misfit at an end would be blown up.
+        self.strong = founded and deviation < 0.7 and not logs
         self._limits: tuple[float, float] | None = None
 
     def __call__(self, values: Floats) -> Floats:
@@ -47,27 +53,32 @@ class Rounding:
             values = np.clip(values, low, high)
             beyond = (values < target.support[0]) | (values > target.support[-1])
             rounded[beyond] = to_column(values[beyond], target, rng)
-            self.task.remarks.setdefault(_BEYOND, int(beyond.sum()))
+            if beyond.any():
+                self.task.remarks.setdefault(_BEYOND, int(beyond.sum()))
         return rounded
 
     def _choose_limits(self, values: Floats) -> tuple[float, float]:
         target, rows = self.task.target, self.task.recipients
-        column, (low, high) = target.column, target.support[[0, -1]]
+        column, low, high = target.column, target.support[0], target.support[-1]
         # Those whose bracket reaches past an end may well lie beyond it.
         bracketed = rows[column.bracketed[rows]]
         under = column.low is not None and bool((column.low[bracketed] < low).any())
         over = column.high is not None and bool((column.high[bracketed] > high).any())
-        reach = np.inf if self.exact else 2 * (high - low)
-        floor = max(low - reach, low / 1e3 if low >= 0 else -np.inf)
+        reach = np.inf if self.exact else high - low
+        smallest = min(low, low / 1e3 if column.decimals is None else 10.0**-column.decimals)
+        floor = max(low - reach, smallest if low >= 0 else -np.inf)
         return (
-            floor if self._opens(low - values, target.counts[0], under) else low,
-            high + reach if self._opens(values - high, target.counts[-1], over) else high,
+            floor if self._opens(low - values, target.counts[:2], under) else low,
+            high + reach if self._opens(values - high, target.counts[:-3:-1], over) else high,
         )
 
-    def _opens(self, excess: Floats, crowd: int, bracketed: bool) -> bool:
+    def _opens(self, excess: Floats, outermost: Ints, bracketed: bool) -> bool:
+        """`outermost` counts the observed value at this end, and the one next to it."""
+        if not (self.exact or self.strong or bracketed):
+            return False
         task, beyond = self.task, excess[excess > 0]
-        # A crowd at an end marks a true limit, such as the top of a scale.
-        if not (len(beyond) or bracketed) or crowd > max(0.02 * task.target.counts.sum(), 3):
+        # A crowd at an end marks a true limit, such as the top of a scale or a top code.
+        if outermost[0] > max(min(0.02 * task.target.counts.sum(), outermost[-1]), 3):
             return False
         lost = np.minimum(beyond / task.target.spread, 1).sum() * len(task.recipients) / len(excess)
         tolerated = _TOLERATED_BIAS * (len(task.donors) + len(task.recipients)) ** 0.5
