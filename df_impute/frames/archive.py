@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -49,7 +50,7 @@ class Archive:
         self.file.writestr(ZipInfo(name), content)
 
     def write_json(self, name: str, document: Any) -> None:
-        self.write_text(name, json.dumps(document, indent=1))
+        self.write_text(name, json.dumps(document, indent=1, default=np.generic.item))
 
     def write_table(self, name: str, columns: Mapping[str, Any]) -> None:
         buffer = io.BytesIO()

@@ -18,6 +18,7 @@ from polars.testing import assert_frame_equal as assert_polars_equal
 
 import df_impute as dfi
 from df_impute.frames.archive import Archive
+from df_impute.interface.prose import methods_paragraph
 
 SAVED = Path(__file__).parent / "saved"
 N = 40
@@ -282,3 +283,14 @@ def test_a_format_1_schema_still_opens():
     assert schema.missing_codes["pay"] == (-7, (-99, -90))
     assert schema.replicates == dfi.Replicates(["r1", "r2"], kind="fay", rho=0.5)
     assert len(schema.declared()) == 22
+
+
+def test_a_shifted_run_is_saved_and_reported_but_not_resumed(imputed, path):
+    shifted = imputed.shift("weight", np.int64(5))
+    loaded = reloaded(shifted, path)
+    same(loaded, shifted)
+    assert "weight were then shifted" in methods_paragraph(
+        loaded.completed.run, loaded.schema, loaded.sample, {}
+    )
+    with pytest.raises(dfi.DataError, match="wash out"):
+        loaded.resume()
