@@ -32,7 +32,7 @@ def associations(numbers: Floats) -> Floats:
     products = (x @ x.T).astype(np.float64)
     squares = products.diagonal() + 1e-12
     np.fill_diagonal(products, 0)
-    return products**2 @ (1 / squares) / squares  # type: ignore[no-any-return]
+    return products**2 @ (1 / squares) / squares
 
 
 def later_sweeps(traces: Floats) -> Floats:
