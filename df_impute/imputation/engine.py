@@ -96,7 +96,7 @@ def _run_chain(
         chain.start()
     else:
         chain.resume(start)
-    for sweep in range(sweeps):
+    for sweep in range(sweeps if plan.steps else 0):
         chain.sweep(first=start is None and sweep == 0)
         strengths = associations(chain.state.features.numbers[: len(plan.layout.place)])
         for name, trace in chain.traces.items():
