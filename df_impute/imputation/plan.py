@@ -98,7 +98,9 @@ class Plan:
             if again
         }
         slow = any(c.missing.sum() > _MUCH_MISSING * (~c.skipped).sum() for c in redrawn)
-        return 10 if slow or (self.outcome and self.outcome.steers_holes()) else 5
+        if self.outcome:  # the first sweep of a less flexible method starts further from the model
+            slow |= self.outcome.steers_holes() or self.request.method != "auto"
+        return 10 if slow else 5
 
     def _features(self, step: Step) -> list[Feature]:
         known = self.layout.list
