@@ -17,6 +17,8 @@ import time
 import numpy as np
 import pandas as pd
 
+import df_impute  # noqa: F401  (registers df.mi)
+
 LEVELS = [2, 2, 2, 2, 3, 3, 4, 5, 5, 7, 9, 12, 20]
 MAX_GB, MAX_RATIO_PER_TENFOLD = 4, 15
 
