@@ -25,3 +25,13 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # a read-only install with no writable cache folder
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, compiled without reference counts.
+
+    Counting references to each array in each call took a third of a small tree node's time.
+    """
+    compiled = kernel(function)
+    getattr(compiled, "targetoptions", {})["_nrt"] = False  # absent if numba is switched off
+    return compiled

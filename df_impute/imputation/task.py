@@ -151,6 +151,7 @@ class Task:
     rng: np.random.Generator
     remarks: dict[str, int] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
+    max_terms: int = MAX_TERMS
 
     @property
     def has_classes(self) -> bool:
@@ -178,7 +179,7 @@ class Task:
     def design(self) -> Design:
         """The main effects, screened down to what the donors can support."""
         design = self.predictors.design
-        room = min(MAX_TERMS, max(len(self.donors) // _ROWS_PER_TERM, 1))
+        room = min(self.max_terms, max(len(self.donors) // _ROWS_PER_TERM, 1))
         if len(design.terms) - 1 <= room:
             return design
         few = self.sample(_SCREENING_ROWS)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.trees.lean import lean_kernel, variable
+from df_impute.compiling import lean_kernel, variable
 from df_impute.trees.rules import Data
 
 MAX_PAIRED = 40  # of more predictors, only those with the largest main effects are paired

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.compiling import lean_kernel
 from df_impute.trees import chisquared, kernels
 from df_impute.trees.chisquared import Tables
-from df_impute.trees.lean import lean_kernel
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, mark_sides, record, sharpen
 from df_impute.trees.surrogates import add_surrogates, best_observed_split
 

@@ -7,9 +7,9 @@ this file, and the other callers, after editing one.
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
+from df_impute.compiling import lean_kernel, variable
 from df_impute.trees import kernels
 from df_impute.trees.choosing import Search, choose
-from df_impute.trees.lean import lean_kernel, variable
 from df_impute.trees.rules import Data, mark_sides
 
 NODE_FIELDS = 9

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.trees.lean import lean_kernel
+from df_impute.compiling import lean_kernel
 
 LANES = 4
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import kernel
+from df_impute.compiling import kernel, lean_kernel, variable
 from df_impute.trees import kernels
-from df_impute.trees.lean import lean_kernel, variable
 
 RULE_FIELDS = 5
 FEATURE, IF_TRUE, IF_NULL, FIRST_LEVEL, END_OF_LEVELS = range(RULE_FIELDS)

@@ -1,9 +1,9 @@
 """CART's treatment of nulls: split on the observed rows, and send the rest by look-alike splits."""
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.compiling import lean_kernel, variable
 from df_impute.trees import kernels
 from df_impute.trees.chisquared import Tables, tabulate
-from df_impute.trees.lean import lean_kernel, variable
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, record
 
 MAX_SURROGATES = 5

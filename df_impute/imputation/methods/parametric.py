@@ -1,6 +1,6 @@
 """Draws from parametric models, each with its parameters drawn from their posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from df_impute.linear.fitting import fit
 
 # A weak normal prior, with a standard deviation of 2.5, keeps draws finite under separation.
 _PRIOR_PRECISION = 0.16
+_MAX_PARAMETERS = 400
 
 
 def linear(task: Task) -> Draw:
@@ -47,6 +48,9 @@ class Logistic:
         if len(values) == 1:
             chances: Floats = np.ones((len(task.recipients), 1))
         else:
+            if self.family == "multinomial":  # the time grows with the cube of the parameters
+                room = min(task.max_terms, _MAX_PARAMETERS // (len(values) - 1))
+                task = replace(task, max_terms=room)
             x, x_new = with_effects(task)
             chances = logistic(self.family, x, codes, x_new, rng=task.rng if drawn else None)
         return Forecast(values, chances, chances)
