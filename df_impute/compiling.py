@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +15,9 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
 }
+
+# Given a literal, numba would compile the kernel that it is passed to once more.
+variable = cast(Callable[[int], int], np.intp)
 
 
 def kernel(function: Function) -> Function:
