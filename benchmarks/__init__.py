@@ -1,0 +1,1 @@
+"""Long studies and timings. Each script says how to run it."""
