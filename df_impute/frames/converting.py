@@ -41,6 +41,8 @@ def _to_pandas(series: pl.Series) -> Any:
     if series.dtype == pl.Time:  # pandas has no times of day, and would read them as labels
         series = series.to_physical().cast(pl.Duration("ns"))
     result = series.to_pandas()
+    if series.dtype == pl.Enum:  # polars 1 forgets that its levels have an order
+        return result.cat.as_ordered()
     if series.has_nulls() and series.dtype == pl.Boolean:
         return result.astype("boolean")
     if series.has_nulls() and series.dtype.is_integer():  # floats would spoil long ids
