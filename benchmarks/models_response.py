@@ -1,7 +1,7 @@
 """The response model on simulated schools.
 
 python benchmarks/models_response.py time             one chain of 20,000 sweeps
-python benchmarks/models_response.py coverage 70      the intervals, over so many data sets
+python benchmarks/models_response.py coverage 250     the intervals, over so many data sets
 """
 
 import sys

@@ -43,7 +43,12 @@ def estimates(survey, what, seed, args):
     """Each estimator's name, with its estimate, standard error and degrees of freedom."""
     if what in IMPUTERS:
         sweeps = 10 if what == "GMICE" else 5
-        imputed = survey.impute(m=5, method=IMPUTERS[what], iterations=sweeps, seed=seed, n_jobs=1)
+        method = IMPUTERS[what]
+        if what == "AME":  # a normal model takes no column with very many labels
+            many = survey.data.select_dtypes("category").columns
+            many = [name for name in many if survey.data[name].nunique() > 24]
+            method = {name: "pmm" if name in many else method for name in survey.data}
+        imputed = survey.impute(m=5, method=method, iterations=sweeps, seed=seed, n_jobs=1)
         return {what: figures(imputed.mean("y"))}
     if what == "SIM":
         return {what: figures(survey.adjusted_mean("y", method="observed", predictors=[]))}
