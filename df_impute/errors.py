@@ -8,6 +8,22 @@ from itertools import islice
 from pathlib import Path
 from types import FrameType
 
+# What R and Stata call our keywords, methods, families and functions.
+_KNOWN_ELSEWHERE = {
+    "psu": "cluster clusters",
+    "weights": "pweight pw",
+    "linear": "norm regress",
+    "logistic": "logreg logit",
+    "logit": "binomial logistic",
+    "multinomial": "polyreg mlogit",
+    "proportional_odds": "polr ologit",
+    "ordered_logit": "polr ologit",
+    "negative_binomial": "nbreg negbin",
+    "gaussian": "linear normal ols",
+    "forest": "rf",
+    "C": "factor",
+}
+
 
 class DataError(ValueError):
     """The data cannot be used as it is. The message names the column and a remedy."""
@@ -38,10 +54,20 @@ def few(items: Collection[object], limit: int = 5) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
+def described(value: object) -> str:
+    """A value that a user passed, short enough for a message."""
+    text = repr(value)
+    return f"a {type(value).__name__}" if "\n" in text else text[:80]
+
+
 def suggestion(wrong: object, choices: Iterable[object]) -> str:
     """A sentence that offers the nearest choice, or else a few of them."""
     spelled = {str(choice).casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(str(wrong).casefold(), spelled, n=1)
+    word = str(wrong).casefold()
+    for ours, theirs in _KNOWN_ELSEWHERE.items():
+        if word in theirs.split() and word not in spelled and ours.casefold() in spelled:
+            word = ours.casefold()
+    nearest = difflib.get_close_matches(word, spelled, n=1)
     if nearest:
         return f"Did you mean {spelled[nearest[0]]!r}?"
     return f"Choose from {few(list(spelled.values()), 12)}."

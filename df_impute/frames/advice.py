@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from df_impute.binning import MAX_LEVELS
 from df_impute.errors import DataError, few, warn
 from df_impute.evaluation.skip_rules import CLEAR, skip_rules
 from df_impute.frames import undeclared
-from df_impute.frames.libraries import Labels
+from df_impute.frames.libraries import Labels, library_of
 from df_impute.frames.validation import Validated
 from df_impute.imputation.request import Request
-from df_impute.schema.declarations import ALL_COLUMNS
+from df_impute.schema.declarations import ALL_COLUMNS, Declarations
 from df_impute.schema.wording import NOT_ASKED
 from df_impute.table import Kind, Label, Table
 
-_SHOWN = 5
+_SHOWN, _MOST_FILTERS = 5, 25
 
 
 def left_out(validated: Validated) -> dict[str, str]:
@@ -46,7 +47,8 @@ def questions(validated: Validated) -> list[str]:
 def unfiltered(validated: Validated, ignored: Collection[str]) -> tuple[list[str], list[str]]:
     """The columns that might have an undeclared filter, and those that might steer one."""
     schema = validated.questionnaire.schema
-    steering = [n for n in questions(validated) if n not in ignored and n != schema.weights]
+    barred = {*ignored, schema.weights, *schema.nesting}  # whole schools may fail to answer
+    steering = [name for name in questions(validated) if name not in barred]
     settled = {*schema.parents, *schema.design_columns}
     return [name for name in steering if name not in settled], steering
 
@@ -62,15 +64,39 @@ def advise(validated: Validated, request: Request) -> None:
     _warn_of_spellings(validated, {*request.left_out, *request.exclude})
     names = [name for name in names if name not in request.left_out]
     flags = list(undeclared.flag_columns(table, names))
-    _warn_of_codes(table, names, flags)
+    wanted = table if request.columns is None else schema.with_ancestors(request.columns)
+    _warn_of_codes(table, names, [flag for flag in flags if flag.of in wanted])
     _warn_of_skips(validated, request, [name for flag in flags for name in (flag.of, flag.name)])
 
 
+def warn_of_clusters(frame: Any, schema: Declarations) -> None:
+    """R's survey package calls the sampling clusters `ids`. Here that would drop them silently."""
+    if schema.nesting or schema.replicates or not (schema.weights or schema.strata):
+        return
+    library, repeated = library_of(frame), []
+    for name, series in library.columns(frame, schema.ids).items():
+        if (stored := library.read(series)) is not None:
+            codes = stored.codes if isinstance(stored, Labels) else stored.values
+            if len(np.unique(codes)) > 0.9 * len(codes):
+                return  # it tells the rows apart, as our ids are meant to
+            repeated += [name] * bool((codes >= 0).all())
+    if repeated:
+        warn(
+            f"Many rows share a value of {few(repeated)}, but ids= only carries a column along, "
+            "and standard errors will ignore it. If it names the sampling clusters, declare it in "
+            "psu=. Otherwise pass it in exclude=."
+        )
+
+
 def _check_text_numbers(validated: Validated, names: list[str]) -> None:
-    refused, doubted = [], []
+    refused, doubted, amounts = [], [], []
     for name in names:
         column, stored = validated.reading.table[name], validated.reading.stored[name]
-        if not isinstance(stored, Labels) or not (found := undeclared.text_numbers(column)):
+        if not isinstance(stored, Labels):
+            continue
+        if undeclared.is_categorical_of_amounts(column, stored):
+            amounts.append(name)
+        if not (found := undeclared.text_numbers(column)):
             continue
         cause, words = found
         problem = f"{name!r} holds numbers, but is read as labels because of {cause}. "
@@ -79,6 +105,11 @@ def _check_text_numbers(validated: Validated, names: list[str]) -> None:
             refused.append(problem)
         elif not words or len(words) > sum(map(len, undeclared.label_codes(column))):
             doubted.append(problem)  # plain refusal codes are in the warning on codes
+    if amounts:
+        doubted.append(
+            f"{few(amounts)}: a categorical of numbers is modelled as unordered labels. If they "
+            f"are amounts, declare numeric={amounts}."
+        )
     if problems := refused or doubted:
         more = [f"{len(problems) - _SHOWN:,} more columns are alike."] * (len(problems) > _SHOWN)
         ending = "If the labels are only codes, declare the column in nominal= or ids=."
@@ -136,18 +167,21 @@ def _warn_of_codes(table: Table, names: list[str], flags: list[undeclared.Flag])
         )
 
 
-def _grouped(codes: Mapping[str, Sequence[Label]]) -> dict[object, list[Label]]:
-    """Columns with the same codes share an entry. Words that recur are given for all columns."""
+def _grouped(codes: Mapping[str, Sequence[Label]]) -> dict[Any, Any]:
+    """Words that recur are given for all columns."""
     uses = Counter(code for found in codes.values() for code in found if isinstance(code, str))
     common: list[Label] = list(uses) if max(uses.values(), default=0) > _SHOWN else []
+    own = {name: [code for code in found if code not in common] for name, found in codes.items()}
+    for_all = {ALL_COLUMNS: common} if common else {}
+    return {**for_all, **_shared({name: found for name, found in own.items() if found})}
+
+
+def _shared(entries: Mapping[str, Any]) -> dict[Any, Any]:
+    """Columns with the same entry share it, under a tuple of their names."""
     columns = defaultdict(list)
-    for name, found in codes.items():
-        if own := tuple(code for code in found if code not in common):
-            columns[own].append(name)
-    entries: dict[object, list[Label]] = {ALL_COLUMNS: common} if common else {}
-    for own, names in columns.items():
-        entries[names[0] if len(names) == 1 else tuple(names)] = list(own)
-    return entries
+    for name, entry in entries.items():
+        columns[repr(entry)].append(name)
+    return {x[0] if len(x) == 1 else tuple(x): entries[x[0]] for x in columns.values()}
 
 
 def _warn_of_skips(validated: Validated, request: Request, flagged: list[str]) -> None:
@@ -157,12 +191,12 @@ def _warn_of_skips(validated: Validated, request: Request, flagged: list[str]) -
     targets = [n for n in targets if n in wanted and questionnaire.table[n].missing.any()]
     # Skip codes already keep the rows that were not asked from being filled.
     targets = [name for name in targets if not questionnaire.table[name].skipped.any()]
-    if found := dict(islice(skip_rules(questionnaire, targets, steering, CLEAR), _SHOWN)):
-        more = "\nsuggest_filters() may find more." * (len(found) == _SHOWN)
+    if found := dict(islice(skip_rules(questionnaire, targets, steering, CLEAR), _MOST_FILTERS)):
+        more = "\nsuggest_filters() may find more." * (len(found) >= _SHOWN)
         warn(
             f"{few(found)}: never observed in a large group of rows, and imputed there all the "
             "same. That is right if the answers are missing by plan. If the question did not "
-            f"apply, declare its filter:\n{_declaration([f'filters={found},'])}{more}"
+            f"apply, declare its filter:\n{_declaration([f'filters={_shared(found)},'])}{more}"
         )
 
 

@@ -23,6 +23,7 @@ class Check:
     columns: tuple[str, ...]
     suspects: tuple[str, ...]
     failing: Callable[[Reading, Questionnaire], Mask]
+    hint: str = ""
 
 
 def checks(schema: Declarations, completed: bool = False) -> Iterator[Check]:
@@ -48,7 +49,9 @@ def checks(schema: Declarations, completed: bool = False) -> Iterator[Check]:
                 yield Check(description, columns, (), partial(_empty, name))
         if text := schema.derived.get(name):
             columns = (name, *parse(text).names)
-            yield Check(f"{name!r} differs from {text}", columns, (name,), partial(_differs, name))
+            description = f"{name!r} differs from {text}"
+            hint = f"If only by rounding, drop {name!r} from the frame, and it is computed anew."
+            yield Check(description, columns, (name,), partial(_differs, name), hint)
     for rule in edit_rules(schema):
         yield Check(rule.description, rule.condition.names, rule.suspects, partial(_broken, rule))
 

@@ -1,6 +1,7 @@
 """The pieces of a formula, such as `age`, `np.log(pay)` or `C(region)`, evaluated on a table."""
 
 import ast
+import builtins
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,13 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from df_impute.arrays import Floats, Ints
-from df_impute.errors import DataError, SchemaError, few
+from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.estimation.labels import pick
 from df_impute.table import Column, Kind, Label, Table
 
 _TYPES = ("int", "float", "bool", "str")
 _CONTRASTS = ("Treatment", "Sum", "Poly", "Helmert", "Diff")
+_FUNCTIONS = {*TRANSFORMS, *dir(builtins)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +104,18 @@ class _ColumnFinder(ast.NodeTransformer):
         match node:
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
                 return self._column(str(name))
+            case ast.Call(func=ast.Name(id=name)) if name not in _FUNCTIONS:
+                raise SchemaError(f"There is no function {name!r}. {suggestion(name, TRANSFORMS)}")
             case ast.Call(func=ast.Name() as function):
                 node.func = ast.Constant(None)
                 self.generic_visit(node)
                 node.func = function
                 return node
+        return self.generic_visit(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.BitXor) and isinstance(node.right, ast.Constant):
+            raise SchemaError(f"In {ast.unparse(node)!r}, write the power with **, not ^.")
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

@@ -8,15 +8,16 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, TypeAlias
 
 import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
+from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Factor as ParsedFactor
-from formulaic.parser.types import Term
+from formulaic.parser.types import Term, Token
 from formulaic.transforms.contrasts import encode_contrasts
 
 from df_impute.arrays import Floats, Ints
@@ -47,7 +48,13 @@ class Formula:
             reason = re.sub(r"\x1b\[[\d;]*m", "", str(error))
             if "`.` operator" in reason:
                 reason = "name each predictor, since '.' would take in weights and ids too."
+            if "Operator `|`" in reason:
+                reason = "there are no (1 | group) terms. Declare psu= or panel= for clusters."
             raise SchemaError(f"Cannot read the formula {text!r}: {reason}") from None
+        for base, operator in pairwise(tokenize(text)):
+            # The formula language would cross the column with itself, and so drop the power.
+            if operator.token in ("^", "**") and base.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
+                raise SchemaError(f"In {text!r}, write a power as in I({base.token} ** 2).")
         sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
         if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or [
             len(term.factors) for term in parsed.lhs
@@ -196,7 +203,9 @@ class ModelMatrix:
                 _state={},
             )
         except ValueError as error:
-            raise SchemaError(f"Cannot code {text!r}: {error}") from None
+            raise SchemaError(
+                f"Cannot code {text!r}: {error} They are {few(levels, 10)}."
+            ) from None
         about = coded.__formulaic_metadata__
         names = [about.format.format(name=text, field=field) for field in about.column_names or ()]
         return _Part(text, names, levels, np.asarray(coded.__wrapped__, float).T)

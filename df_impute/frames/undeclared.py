@@ -9,6 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import few
 from df_impute.frames.cells import MANY_NUMBERS, as_number
+from df_impute.frames.libraries import Labels
 from df_impute.schema.wording import NO_ANSWER, NOT_ASKED
 from df_impute.table import Column, Kind, Label, Table
 
@@ -130,6 +131,15 @@ def text_numbers(column: Column) -> tuple[str, list[Label]] | None:
     else:
         cause = "a decimal comma" if all("," in label for label in marked) else "a unit or mark"
     return f"{cause}, as in {few(marked, 2)}", []
+
+
+def is_categorical_of_amounts(column: Column, stored: Labels) -> bool:
+    """`pandas.read_spss` makes a categorical of an age if just one value has a label."""
+    if column.kind is not Kind.NOMINAL or not 12 < len(column.levels) <= 150:
+        return False
+    if not all(isinstance(label, float) for label in stored.labels):
+        return False
+    return bool(np.ptp(stored.labels) < 2 * len(stored.labels))  # codes leave wider gaps
 
 
 def _looks_numeric(label: Label) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from df_impute.arrays import Mask
 from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.frames import pandera_schemas
+from df_impute.frames.cells import as_number
 from df_impute.frames.checks import Check, checks
 from df_impute.frames.encoding import Reading
 from df_impute.frames.libraries import names_of
@@ -16,7 +17,7 @@ from df_impute.schema.expressions import parse
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Table
 
-_SHOWN_ROWS = 3
+_SHOWN_ROWS, _SEARCHED_ROWS = 3, 100
 _REMEDY = (
     'Correct the data or the declaration, or pass invalid="blank" to declare() to blank these '
     "answers and impute those that were asked."
@@ -39,8 +40,10 @@ def validate(frame: Any, schema: Declarations) -> Validated:
     known = {*present, *schema.derived}
     for name, keyword in schema.mentioned.items():
         if name not in known:
+            unquoted = name in schema.order and name not in schema.parents
             raise SchemaError(
                 f"The frame has no column {name!r}, which {keyword} names. "
+                + "If it is a label, put it in quotes. " * unquoted
                 + suggestion(name, present)
             )
     in_use = {
@@ -53,6 +56,7 @@ def validate(frame: Any, schema: Declarations) -> Validated:
     if unreadable := [name for name in in_use if name not in reading.table]:
         raise DataError(f"{few(unreadable)} holds lists or objects. Use numbers, labels or dates.")
     _check_design(reading.table, schema)
+    _check_flags(reading.table, schema)
     questionnaire = Questionnaire(schema, reading.table)
     blanked: dict[str, int] = {}
     remaining = list(checks(schema))
@@ -109,10 +113,26 @@ def _report(failed: dict[Check, Mask], reading: Reading, remedy: str) -> str:
     for check, failing in failed.items():
         rows = np.flatnonzero(failing)
         lines.append(f"- {check.description[:300]}: {len(rows):,} row{'s' * (len(rows) > 1)}")
-        for row in rows[:_SHOWN_ROWS]:
+        examples: dict[str, int] = {}  # different ones, to show each misspelt level
+        for row in rows[:_SEARCHED_ROWS]:
             cells = (f"{name}={reading.shown(name, row)!r:.40}" for name in check.columns[:6])
-            lines.append(f"    row {row}: {', '.join(cells)}")
+            examples.setdefault(", ".join(cells), row)
+        lines += [f"    row {row}: {text}" for text, row in list(examples.items())[:_SHOWN_ROWS]]
+        lines += [f"    {check.hint}"] * bool(check.hint)
     return "\n".join([*lines, remedy])
+
+
+def _check_flags(table: Table, schema: Declarations) -> None:
+    if schema.flags is None:
+        return
+    marks = [*schema.flags.missing, *schema.flags.skipped]
+    for name, flag in schema.flags.columns.items():
+        numeric = flag in table and not table[flag].levels and table[flag].observed.any()
+        if numeric and all(as_number(mark) is None for mark in marks):
+            raise SchemaError(
+                f"{flag!r} holds numbers, so it cannot flag {name!r} with {few(marks)}. Write "
+                "Flags({column: its flag column}), with missing= and skipped= for other flags."
+            )
 
 
 def _check_design(table: Table, schema: Declarations) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
+from df_impute.frames import advice
 from df_impute.frames.completed import Drawn
 from df_impute.frames.libraries import Frame
 from df_impute.frames.waves import with_missed_waves
@@ -159,6 +160,7 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
             table = self._validated.reading.table
             survey = self.pipe(with_missed_waves, self._schema, table)
         validated = survey._validated
+        advice.warn_of_clusters(survey._frame, self._schema)
         request = imputing.read_request(
             validated, method, columns, exclude, predictors, analysis, family
         )
@@ -188,6 +190,8 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
     if not TYPE_CHECKING:  # type checkers should still catch a misspelt name
 
         def __getattr__(self, name):
+            if not name.startswith("_") and hasattr(MultiplyImputed, name):
+                raise AttributeError(f"Impute first: {name} belongs to the result of impute().")
             raise AttributeError(
                 f"A Survey has no attribute {name!r}. Frame methods could lose its schema, so use "
                 "survey.pipe(function) to transform it, or survey.data to read it."

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from df_impute.errors import SchemaError
+from df_impute.errors import SchemaError, described
 from df_impute.table import Label
 
 Key = TypeVar("Key")
@@ -44,7 +44,7 @@ def assign(instance: object, **values: object) -> None:
 def label(value: Any) -> Label:
     plain = value.item() if isinstance(value, np.generic) else value
     if not isinstance(plain, str | int | float) or plain != plain:
-        raise SchemaError(f"expected text or a number, and got {value!r:.80}.")
+        raise SchemaError(f"expected text or a number, and got {described(value)}.")
     return plain
 
 
@@ -60,6 +60,8 @@ def listed(values: Any) -> tuple[Any, ...]:
 
 
 def name(value: Any) -> str:
+    if not isinstance(value, str | int | float | np.generic):
+        raise SchemaError(f"expected the name of a column, and got {described(value)}.")
     return str(label(value))
 
 
@@ -74,7 +76,7 @@ def optional_name(value: Any) -> str | None:
 def pair(value: Any) -> tuple[Any, Any]:
     """Two ends, with None for one that is open."""
     if not isinstance(value, tuple | list) or len(value) != 2:
-        raise SchemaError(f"expected (low, high), with None for an open end; got {value!r:.80}.")
+        raise SchemaError(f"expected (low, high), with None for no end; got {described(value)}.")
     low, high = (
         None if end is None or end in (math.inf, -math.inf) else label(end) for end in value
     )
@@ -101,11 +103,11 @@ def by_column(given: Any, convert: Callable[[Any], Value]) -> Frozen[str, Value]
         try:
             entries += [(column, convert(value)) for column in names(key)]
         except SchemaError as error:
-            raise SchemaError(f"for {key!r:.80}, {error}") from None
+            raise SchemaError(f"for {key!r:.80}: {error}") from None
     return Frozen(entries)
 
 
 def _items(given: Any) -> Iterable[tuple[Any, Any]]:
     if given is not None and not isinstance(given, Mapping):
-        raise SchemaError(f"expected a dict, and got {given!r:.80}.")
+        raise SchemaError(f"expected a dict, and got {described(given)}.")
     return (given or {}).items()

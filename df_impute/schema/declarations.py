@@ -1,12 +1,12 @@
 """Everything that an analyst can declare, checked as far as it can be without data."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, Self, TypeAlias
 
-from df_impute.errors import SchemaError, suggestion
+from df_impute.errors import SchemaError, described, suggestion
 from df_impute.schema import coercion
 from df_impute.schema.coercion import Frozen, by_column
 from df_impute.schema.expressions import parse
@@ -14,6 +14,7 @@ from df_impute.schema.parts import Brackets, Flags, Replicates
 from df_impute.table import Label
 
 ALL_COLUMNS = "*"
+_KINDS = ("ordinal", "nominal", "numeric")
 
 Range: TypeAlias = tuple[Any, Any]
 Code: TypeAlias = Label | Range
@@ -69,16 +70,22 @@ class Declarations:
         return {key: value for key, value in values.items() if value != _READERS[key](None)}
 
     def extended(self, other: "Declarations | None" = None, /, **declared: Any) -> Self:
-        """Add declarations. A new entry for a column replaces the old one, but codes add up."""
+        """Add declarations. A column's new entry or kind replaces the old one, but codes add up."""
         if isinstance(other, Declarations):
             return self.extended(**other.declared()).extended(**declared)
         if other is not None:
             raise SchemaError(
                 f"Expected a dfi.Schema, and got {type(other).__name__}. Pass declarations by "
-                "keyword, as in declare(filters={...})."
+                "keyword, as in declare(filters={...}), and the metadata of an SPSS or Stata file "
+                "through dfi.Schema.from_metadata."
             )
-        merged = self.declared()
-        for keyword, new in type(self)(**declared).declared().items():
+        merged, added = self.declared(), type(self)(**declared)
+        retyped = {name for kind in _KINDS for name in getattr(added, kind)}
+        for kind in merged.keys() & _KINDS:
+            stale, old = retyped - set(getattr(added, kind)), merged[kind]
+            kept = [name for name in old if name not in stale]
+            merged[kind] = {name: old[name] for name in kept} if kind != "nominal" else kept
+        for keyword, new in added.declared().items():
             old = merged.get(keyword)
             if old and keyword.endswith("_codes"):
                 new = {name: (*old.get(name, ()), *codes) for name, codes in new.items()}
@@ -86,6 +93,8 @@ class Declarations:
                 new = {**old, **new}
             elif old and keyword in ("ids", "nominal", "rules"):
                 new = (*old, *new)
+            elif old and keyword == "flags" and replace(old, columns=new.columns) == new:
+                new = replace(new, columns={**old.columns, **new.columns})
             merged[keyword] = new
         if "invalid" in declared:
             merged["invalid"] = declared["invalid"]
@@ -150,19 +159,17 @@ class Declarations:
 
     @cached_property
     def mentioned(self) -> Mapping[str, str]:
-        """Every column that a declaration names, with the keyword that names it."""
+        """Every column that a declaration names, with the declaration that names it."""
         found: dict[str, str] = {}
         for keyword, value in self.declared().items():
             if isinstance(value, Mapping) or keyword in ("ids", "nominal"):
-                found |= dict.fromkeys(value, keyword)
+                found |= dict.fromkeys(value, f"{keyword}=")
         conditions = [condition for cases in self.narrow.values() for condition in cases]
         for keyword, names in {
-            "filters or derived": self.order,
-            "rules or narrow": [
-                n for text in (*self.rules, *conditions) for n in parse(text).names
-            ],
-            "bounds": [e for ends in self.bounds.values() for e in ends if isinstance(e, str)],
-            "brackets or flags": [
+            "a filter or formula": self.order,
+            "a rule": [n for text in (*self.rules, *conditions) for n in parse(text).names],
+            "bounds=": [e for ends in self.bounds.values() for e in ends if isinstance(e, str)],
+            "a bracket or flag": [
                 n for item in self.companions.items() for n in (item[0], *item[1])
             ],
             "the sample design": self.design_columns,
@@ -252,7 +259,7 @@ def _each_column(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _instance(kind: type) -> Callable[[Any], Any]:
     def check(given: Any) -> Any:
         if given is not None and not isinstance(given, kind):
-            raise SchemaError(f"expected dfi.{kind.__name__}(...), and got {given!r:.80}.")
+            raise SchemaError(f"expected dfi.{kind.__name__}(...), and got {described(given)}.")
         return given
 
     return check
@@ -260,19 +267,19 @@ def _instance(kind: type) -> Callable[[Any], Any]:
 
 def _panel(given: Any) -> tuple[str, ...] | None:
     if given is not None and len(coercion.names(given)) != 2:
-        raise SchemaError(f"expected two columns, (person, wave), and got {given!r:.80}.")
+        raise SchemaError(f"expected two columns, (person, wave), and got {described(given)}.")
     return coercion.names(given) or None
 
 
 def _invalid(given: Any) -> str:
     if given not in (None, "raise", "blank"):
-        raise SchemaError(f'expected "raise" or "blank", and got {given!r:.80}.')
+        raise SchemaError(f'expected "raise" or "blank", and got {described(given)}.')
     return str(given or "raise")
 
 
 def _number(given: Any) -> float:
     if isinstance(value := coercion.label(given), str):
-        raise SchemaError(f"expected a number, and got {given!r:.80}.")
+        raise SchemaError(f"expected a number, and got {described(given)}.")
     return value
 
 

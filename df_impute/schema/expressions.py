@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from df_impute.errors import SchemaError, suggestion
+from df_impute.errors import SchemaError, described, suggestion
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
@@ -70,7 +70,7 @@ def quote(name: str) -> str:
 def parse(text: str) -> Node:
     """Parse a condition or a formula. Names that are not identifiers go in `backticks`."""
     if not isinstance(text, str):
-        raise SchemaError(f'Write a condition as text, such as "age >= 16"; got {text!r:.80}.')
+        raise SchemaError(f'Write a condition as text, such as "age >= 16"; got {described(text)}.')
     if len(text) > MAX_LENGTH:
         raise SchemaError(
             f"{text[:40]!r}... has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. "
@@ -98,8 +98,8 @@ def _parse(text: str) -> Node:
         problem = str(error)
     except (SyntaxError, ValueError, OverflowError) as error:
         problem = (
-            f"{getattr(error, 'msg', error)}. Compare with ==, put labels in quotes, and put "
-            "column names that hold spaces in `backticks`."
+            f"{getattr(error, 'msg', error)}. Write as in \"job == 'yes' and region in [1, 2] and "
+            'not missing(pay)", with column names that hold spaces in `backticks`.'
         )
     raise SchemaError(f"Cannot read {text[:200]!r}: {problem}")
 
@@ -126,6 +126,8 @@ def _convert(tree: ast.expr, quoted: dict[str, str], depth: int) -> Node:
             return call("not", *convert(operand))
         case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) | ast.UnaryOp(op=ast.Invert()):
             raise SchemaError("write `and`, `or` and `not` instead of &, | and ~.")
+        case ast.BinOp(op=ast.BitXor()):
+            raise SchemaError("write a power with **, not ^.")
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return call(_OPERATORS[type(op)], *convert(left, right))
         case ast.BoolOp(joiner, values):

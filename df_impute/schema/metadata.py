@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from df_impute.errors import SchemaError
-from df_impute.schema.wording import NOT_ASKED
+from df_impute.schema.wording import NO_ANSWER, NOT_ASKED
 
 
 def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
             declared["missing_codes"][name] = missing
         if answers := {code: text for code, text in labels.items() if code not in coded}:
             declared["labels"][name] = answers
-            if kind := _kind(answers, metadata.variable_measure.get(name)):
+            if kind := _kind(_real(answers), metadata.variable_measure.get(name)):
                 declared[kind].append(name)
             elif not any(isinstance(code, str) for code in answers):
                 declared["numeric"][name] = {text: code for code, text in answers.items()}
@@ -42,6 +42,15 @@ def _is_missing(code: Any, ranges: list[tuple[Any, Any]]) -> bool:
         isinstance(code, str) == isinstance(low, str) and low <= code <= high
         for low, high in ranges
     )
+
+
+def _real(answers: dict[Any, str]) -> dict[Any, str]:
+    """Without the refusals that the file labels, but does not mark as missing."""
+    return {
+        code: text
+        for code, text in answers.items()
+        if not NO_ANSWER.fullmatch(text.strip()) and not NOT_ASKED.fullmatch(text.strip())
+    }
 
 
 def _kind(answers: dict[Any, str], measure: str | None) -> str | None:

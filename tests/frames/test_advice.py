@@ -101,6 +101,39 @@ def test_a_clear_skip_is_imputed_with_a_warning_that_can_be_pasted(flavour):
     assert advice(survey) == advice(flavour(frame), columns="score") == []
 
 
+def test_follow_ups_are_not_hidden_behind_other_skips():
+    frame = people().assign(smokes=lambda d: (d.pay % 2).where(d.age >= 30))
+    adults = {f"q{i}": (frame.pay % 7).where(frame.age >= 30) for i in range(8)}
+    frame = frame.assign(**adults, packs=(frame.pay % 5).where(frame.smokes == 1))
+    [message] = advice(frame)
+    assert message.count("age >= 30") == 1
+    assert pasted(frame, message).schema.filters["packs"] == "smokes == 1"
+
+
+def test_only_the_flags_of_the_filled_columns_are_listed():
+    frame = people().assign(other=lambda d: d.score)
+    flag = np.where(frame.score.isna(), "C", "D")
+    [message] = advice(frame.assign(score_=flag, other_=flag), columns="score")
+    assert "Flags({'score': 'score_'})" in message
+
+
+def test_amounts_that_read_spss_made_categorical_are_pointed_out():
+    frame = people().assign(age=lambda d: d.age.astype(float).astype("category"))
+    [message] = advice(frame)
+    assert "numeric=['age']" in message
+    assert advice(frame.mi.declare(numeric=["age"])) == []
+    assert advice(frame.assign(age=(people().age * 101.0).astype("category"))) == []
+
+
+def test_clusters_given_as_ids_are_pointed_out(flavour):
+    frame = flavour(people().assign(area=np.arange(600) // 20, person=np.arange(600), w=2.0))
+    with pytest.warns(dfi.ImputationWarning, match="'area'.*psu="):
+        frame.mi.declare(ids="area", weights="w").impute(m=1)
+    with warnings.catch_warnings(action="error"):
+        frame.mi.declare(ids=["area", "person"], weights="w").impute(m=1)
+        frame.mi.declare(psu="area", weights="w").impute(m=1)
+
+
 @pytest.mark.parametrize("n", [50, 400, 5000])
 @pytest.mark.parametrize("slope", [0, 1, 3])
 def test_clean_data_gets_no_advice(n, slope):
