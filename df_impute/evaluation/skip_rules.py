@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.evaluation.answer_pairs import Answers
 from df_impute.schema.expressions import quote
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind, Label
 
 _MAX_GROUPS = 128
+_MAX_LEVELS = 20  # more unordered labels name places or schools, which steer no question
 _MAX_TESTS = 3
 _EDGE_ROWS = 60
 _MAX_RESPONSE = 0.64  # so that a group has about as many rows as it needs evidence
@@ -27,6 +29,7 @@ class Standard:
     response : the lowest share of answers just outside it; a gentle decline is mere nonresponse
     evidence : minus the log of the chance that so many rows are empty at that response rate
     rows, candidates : how many rows are screened, and how many steering columns then examined
+    alternatives : whether to look for two answers of which either opens the question
     """
 
     share: float
@@ -34,9 +37,12 @@ class Standard:
     evidence: float
     rows: int
     candidates: int
+    alternatives: bool = False
 
 
-LIKELY = Standard(share=0.01, response=0.25, evidence=20, rows=20_000, candidates=40)
+LIKELY = Standard(
+    share=0.01, response=0.25, evidence=20, rows=20_000, candidates=40, alternatives=True
+)
 CLEAR = Standard(share=0.05, response=0.35, evidence=30, rows=2_000, candidates=4)
 
 
@@ -47,7 +53,7 @@ class _Side(NamedTuple):
 
 
 class _Test(NamedTuple):
-    steering: str
+    steering: tuple[str, ...]
     text: str
     closed: Mask  # by the steering answer, or because that was skipped
 
@@ -65,12 +71,13 @@ def skip_rules(
     if not targets:
         return
     screened = _screen([table[name] for name in steering], [answered[n] for n in targets], standard)
-    if not screened.any():
+    if not screened.any() and not standard.alternatives:
         return
     counts = {name: np.count_nonzero(table[name].observed) for name in (*steering, *targets)}
     skipped = {name: table[name].skipped for name in steering}
     parents: dict[str, Sequence[str]] = dict(schema.parents)
     search = _Search(standard, skipped, set())
+    answers = Answers([table[name] for name in steering] if standard.alternatives else [])
     n_skipped = {name: np.count_nonzero(rows) for name, rows in skipped.items()}
     for place, name in sorted(enumerate(targets), key=lambda target: -counts[target[1]]):
         scores = {
@@ -83,8 +90,12 @@ def skip_rules(
             for other in sorted(scores, key=lambda other: -scores[other])
             if not (skipped[other] & answered[name]).any() and not _descends(other, name, parents)
         ]
-        if tests := search.conjunction(candidates[: standard.candidates], answered[name]):
-            parents[name] = [test.steering for test in tests]
+        tests = search.conjunction(candidates[: standard.candidates], answered[name])
+        if standard.alternatives:
+            barred = {n for n in answers.names if _descends(n, name, parents)}
+            tests += search.disjunction(answers, barred, answered[name], tests)
+        if tests:
+            parents[name] = [other for test in tests for other in test.steering]
             skipped[name] = np.logical_or.reduce([table[name].skipped, *(t.closed for t in tests)])
             n_skipped[name] = np.count_nonzero(skipped[name])
             yield name, " and ".join(test.text for test in tests)
@@ -123,7 +134,7 @@ def _screen(steering: list[Column], answered: list[Mask], standard: Standard) ->
         order = np.flatnonzero(column.observed[rows])
         order = order[np.argsort(values[order])]
         starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
-        if len(starts) < 2 or (len(starts) > _MAX_GROUPS and not _is_ordered(column)):
+        if len(starts) < 2 or (len(starts) > _MAX_LEVELS and not _is_ordered(column)):
             continue
         starts = starts[:: -(-len(starts) // _MAX_GROUPS)]
         groups = np.bitwise_or.reduceat(words[order], starts).view(np.uint8)
@@ -148,7 +159,7 @@ class _Search:
 
     def conjunction(self, candidates: list[Column], answered: Mask) -> list[_Test]:
         """Add the test that closes most of the open rows, for as long as one is convincing."""
-        offers = {column: _widest_tests(column, answered) for column in candidates}
+        offers = {c: _widest_tests(c, answered) for c in candidates if _may_steer(c, answered)}
         chosen, open_ = list[_Test](), np.ones(len(answered), dtype=bool)
 
         def merit(column: Column) -> tuple[int, int]:
@@ -166,33 +177,56 @@ class _Search:
             best = max(passed, key=merit)
             texts = [side.text for side in passed[best]]
             self.accepted.update(texts)
-            chosen.append(_Test(best.name, " and ".join(texts), self._closed(best, passed[best])))
-            open_ &= best.observed & ~chosen[-1].closed
+            closed = self._closed(best, passed[best])
+            chosen.append(_Test((best.name,), " and ".join(texts), closed))
+            open_ &= best.observed & ~closed
             del offers[best]
         return chosen
+
+    def disjunction(
+        self, answers: Answers, barred: set[str], answered: Mask, tests: list[_Test]
+    ) -> list[_Test]:
+        """The best `a or b` among the rows that `tests` leave open, if one is convincing."""
+        open_ = ~np.logical_or.reduce([np.zeros_like(answered), *(test.closed for test in tests)])
+        for pair, size, response in answers.empty_pairs(open_, answered, barred):
+            if size < self.standard.share * np.count_nonzero(open_):
+                break
+            # Each half is false where its column holds the closing answer, or was skipped.
+            closed = np.logical_and(*((c.values == x) | self.skipped[c.name] for c, x in pair))
+            if self._is_no_chance(size, response) and not (closed & answered).any():
+                text = " or ".join(_one_of(c, c.support[c.support != x]) for c, x in pair)
+                names = tuple(column.name for column, _ in pair)
+                return [_Test(names, f"({text})" if tests else text, closed)]
+        return []
+
+    def _is_no_chance(self, size: int, response: float) -> bool:
+        evidence = -size * np.log1p(-min(response, _MAX_RESPONSE))
+        return bool(response >= self.standard.response and evidence >= self.standard.evidence)
 
     def _closed(self, column: Column, sides: list[_Side]) -> Mask:
         closed: Mask = np.logical_or.reduce([self.skipped[column.name], *(s.closed for s in sides)])
         return closed
 
     def _convinces(self, side: _Side, column: Column, answered: Mask, open_: Mask) -> bool:
-        size, standard = np.count_nonzero(side.closed & open_), self.standard
-        if size < max(standard.share * np.count_nonzero(open_), 1):
+        size = int(np.count_nonzero(side.closed & open_))
+        if size < max(self.standard.share * np.count_nonzero(open_), 1):
             return False
         others = np.flatnonzero(open_ & column.observed & ~side.closed)
         if side.edge is not None and side.text not in self.accepted and len(others) > _EDGE_ROWS:
             distances = np.abs(column.values[others] - side.edge)
             others = others[distances <= np.partition(distances, _EDGE_ROWS)[_EDGE_ROWS]]
-        response = float(answered[others].mean()) if len(others) else 0.0
-        evidence = -size * np.log1p(-min(response, _MAX_RESPONSE))
-        return bool(response >= standard.response and evidence >= standard.evidence)
+        return self._is_no_chance(size, float(answered[others].mean()) if len(others) else 0.0)
+
+
+def _may_steer(column: Column, answered: Mask) -> bool:
+    """A serial number steers nothing, nor does a column that most of those who answered lack."""
+    is_serial = column.kind is Kind.COUNT and len(column.support) == len(answered)
+    return not is_serial and bool(column.observed[answered].mean() > 0.5)
 
 
 def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
     """The tests on a column that close as many rows as they can without closing an answer."""
     seen, name = column.values[answered & column.observed], quote(column.name)
-    if not len(seen):
-        return []
     low, high = seen.min(), seen.max()
     if _is_ordered(column) and low < high:
         below, above = (column.observed & x for x in (column.values < low, column.values > high))
@@ -202,9 +236,17 @@ def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
             lower = _Side(f"{name} > 0", zeros, low)  # the few small amounts are empty by chance
         return [lower, _Side(f"{name} <= {_spelled(column, high)!r}", above, high)]
     open_ = np.unique(seen)
-    labels = [_spelled(column, value) for value in open_]
-    text = f"{name} == {labels[0]!r}" if len(labels) == 1 else f"{name} in {labels!r}"
-    return [_Side(text, column.observed & ~np.isin(column.values, open_))]
+    return [_Side(_one_of(column, open_), column.observed & ~np.isin(column.values, open_))]
+
+
+def _one_of(column: Column, values: Floats) -> str:
+    """The shortest test that a column holds one of these values."""
+    name, others = quote(column.name), np.setdiff1d(column.support, values)
+    if len(values) == 1:
+        return f"{name} == {_spelled(column, values[0])!r}"
+    if len(others) == 1:
+        return f"{name} != {_spelled(column, others[0])!r}"
+    return f"{name} in {[_spelled(column, value) for value in values]!r}"
 
 
 def _is_ordered(column: Column) -> bool:
