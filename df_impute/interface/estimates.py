@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from df_impute.estimation import joint
 from df_impute.estimation.hypotheses import Hypothesis, Names
 from df_impute.estimation.joint import JointTest
 from df_impute.estimation.pooling import Analysis, Pooled, pool
-from df_impute.estimation.scales import Exponential, RSquared, Scale
+from df_impute.estimation.scales import Exponential, Proportion, RSquared, Scale
 from df_impute.frames.libraries import PANDAS, Frame, Library
 from df_impute.interface import display
 from df_impute.interface.plots import figures
@@ -133,7 +134,9 @@ class Estimates(Generic[Frame]):
             A label, for "it is zero"; the name of a factor or term, for all its estimates; an
             equation such as ``"a = 2 * b"``; or weights by label.
         equal : bool
-            Test that the named estimates (by default all) equal each other, and not zero.
+            Test that the named estimates equal each other, and not zero. With none named, test
+            that all estimates are equal or, after `by`, that each term is the same in every
+            domain. For proportions, that is the test of independence in a two-way table.
 
         Examples
         --------
@@ -142,14 +145,17 @@ class Estimates(Generic[Frame]):
         >>> result.test("a = b")
         Wald: F(1, 20.0) = 2, p_value = 0.173, riv = 0
         """
-        pooled = self._combined(hypotheses or (self.labels if equal else ()))
-        if equal and len(pooled.keys) > 1:
-            pooled = pooled.combined(pooled.keys[1:], np.diff(np.eye(len(pooled.keys)), axis=0))
+        if equal and not hypotheses:
+            pooled = _differences(self.pooled, self.labels, self._alike())
         elif equal:
-            raise SchemaError("equal=True needs at least two estimates.")
+            pooled = self._combined(hypotheses)
+            names = [str(key[0]) for key in pooled.keys]
+            pooled = _differences(pooled, names, [list(range(len(names)))])
+        else:
+            pooled = self._combined(hypotheses)
         if (unknown := np.isnan(pooled.std_error)).any():
-            names = [key[0] for key, absent in zip(pooled.keys, unknown, strict=True) if absent]
-            raise DataError(f"There is no estimate or standard error of {few(names)} to test.")
+            absent = [pooled.keys[i][0] for i in np.flatnonzero(unknown).tolist()]
+            raise DataError(f"There is no estimate or standard error of {few(absent)} to test.")
         return joint.wald(pooled)
 
     def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Estimates[Frame]":
@@ -167,7 +173,8 @@ class Estimates(Generic[Frame]):
         units = f" in {self.scale.pooled_as}" if self.scale.pooled_as != scale.pooled_as else ""
         title = f"Contrasts{units} of: {self.title}"
         pooled = self._combined(combinations)
-        return Estimates(pooled, self.library, title, notes=self.notes, scale=scale)
+        groups = {str(name): [str(name)] for name, *_ in pooled.keys}  # plotted like coefficients
+        return Estimates(pooled, self.library, title, notes=self.notes, scale=scale, groups=groups)
 
     def compare(
         self, smaller: "Estimates[Any]", method: Literal["D1", "D2", "D3", "D4"] = "D1"
@@ -283,9 +290,9 @@ class Estimates(Generic[Frame]):
         rows = sorted(set(rows or range(len(labels))))
         columns = self._columns(level)
         shown = {name: columns[name][rows] for name in ("estimate", "conf_low", "conf_high")}
-        reference = (
-            1 if isinstance(self.scale, Exponential) else 0 if self.model or self.groups else None
-        )
+        spans_zero = (shown["conf_low"] < 0).any() and (shown["conf_high"] > 0).any()
+        reference = 0 if self.model or self.groups or spans_zero else None
+        reference = 1 if isinstance(self.scale, Exponential) else reference
         figure: Figure = figures().style.new_figure(managed)
         names = [labels[i] for i in rows]
         figures().coefficients.coefficients(figure, self.title, names, shown, level, reference)
@@ -314,6 +321,20 @@ class Estimates(Generic[Frame]):
         for name, terms in self.groups.items():
             groups[name] = [i for term in terms for i in places.get(term, ())]
         return groups | places
+
+    def _alike(self) -> list[list[int]]:
+        """The sets of estimates that `equal=True` compares when none is named."""
+        if not self.by:
+            return [list(range(len(self.pooled.keys)))]
+        places, terms = self._places(), list(dict.fromkeys(str(k[0]) for k in self.pooled.keys))
+        if isinstance(self.scale, Proportion):
+            # Shares add up to 1, so an unused level and the last one say nothing new.
+            terms = [term for term in terms if self.pooled.estimate[places[term]].any()]
+            columns = [term.partition("[")[0] for term in terms]
+            last = dict(zip(columns, terms, strict=True))
+            implied = {term for column, term in last.items() if columns.count(column) > 1}
+            terms = [term for term in terms if term not in implied]
+        return [places[term] for term in terms]
 
     def _combined(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Pooled:
         names = Names(self.labels, self._places())
@@ -351,6 +372,17 @@ class Estimates(Generic[Frame]):
         names = dict.fromkeys(["term", *self.by, *_MAIN, *(n for n in _SIZES if n in columns)])
         title = self.title + (f" ({self.pooled.m} imputations)" if self.pooled.m > 1 else "")
         return title, {name: list(columns[name]) for name in names}, self.notes
+
+
+def _differences(pooled: Pooled, labels: Sequence[str], sets: Sequence[Sequence[int]]) -> Pooled:
+    """Each estimate less the one before it in its set."""
+    pairs = [pair for places in sets for pair in pairwise(places)]
+    if not pairs:
+        raise SchemaError("equal=True needs at least two estimates.")
+    weights = np.zeros((len(pairs), len(labels)))
+    for row, pair in zip(weights, pairs, strict=True):
+        row[list(pair)] = -1, 1
+    return pooled.combined([(f"{labels[b]} - {labels[a]}",) for a, b in pairs], weights)
 
 
 def _stem(term: str) -> str:
