@@ -11,9 +11,11 @@ from df_impute.evaluation.completion import Completion
 from df_impute.evaluation.distributions import UNKNOWN, Comparison, compare
 from df_impute.imputation import convergence
 from df_impute.imputation.run import Run
+from df_impute.table import Column
 
 # Each of these imputations gets its own propensity model for every column.
 ADJUSTED_IMPUTATIONS = 5
+_FEWEST_CELLS = 10
 COLUMNS = (
     *("column", "kind", "method", "predictors", "observed", "imputed", "unfilled", "fallbacks"),
     *("r_hat", "mixed", "test", "statistic", "distance", "p_value", "p_completed"),
@@ -60,9 +62,14 @@ def diagnose(run: Run) -> dict[str, list[Any]]:
     return {key: [line[key] for line in lines] for key in COLUMNS}
 
 
+def share_missing(column: Column) -> float:
+    """Among the rows that did not skip the question."""
+    return float(column.missing.sum() / max((~column.skipped).sum(), 1))
+
+
 def column_r_hat(run: Run, name: str) -> float:
-    """R-hat of the mean of a column's drawn cells."""
-    if name not in run.iterated or len(run.chains) < 2:
+    """R-hat of the mean of a column's drawn cells, if there are enough to tell anything."""
+    if name not in run.iterated or len(run.chains) < 2 or len(run.rows[name]) < _FEWEST_CELLS:
         return np.nan
     return float(r_hat(convergence.later_sweeps(run.traces(name)[:, :, 0])))
 

@@ -13,6 +13,10 @@ from df_impute.imputation.run import Run
 from df_impute.interface import display
 
 _LEVEL = 0.05
+_SHOWN = (
+    *("column", "method", "observed", "imputed", "fallbacks", "r_hat"),
+    *("distance", "p_value", "adjusted_distance", "adjusted_p_value"),
+)
 
 
 class Diagnostics(Generic[Frame]):
@@ -73,18 +77,9 @@ class Diagnostics(Generic[Frame]):
         return self._title(), self._summary(), self._remarks()
 
     def _summary(self) -> dict[str, list[Any]]:
-        """The filled columns, with the figures as text."""
-        formats = {"observed": ",.0f", "imputed": ",.0f", "fallbacks": ",.1f", "r_hat": ".2f"}
-        formats |= {"distance": ".3f", "p_value": ".3f"}
-        formats |= {"adjusted_distance": ".3f", "adjusted_p_value": ".3f"}
+        """The main figures of the filled columns."""
         count = len(self._run.methods)
-        table = {name: self._columns[name][:count] for name in ("column", "method")}
-        for name, form in formats.items():
-            cells = [_figure(value, form, "p_value" in name) for value in self._columns[name]]
-            heading = name.replace("adjusted", "adj")
-            width = max(map(len, [heading, *cells[:count]]))
-            table[heading] = [cell.rjust(width) for cell in cells[:count]]
-        return table if count else {}
+        return {x.replace("adjusted", "adj"): self._columns[x][:count] for x in _SHOWN if count}
 
     def _remarks(self) -> list[str]:
         run, columns, remarks = self._run, self._columns, []
@@ -117,15 +112,9 @@ class Diagnostics(Generic[Frame]):
 
 def filled_columns(run: Run) -> dict[str, list[Any]]:
     """The short table that a `MultiplyImputed` prints."""
-    missing = [f"{np.count_nonzero(run.table[name].missing):7,}" for name in run.methods]
+    missing = [int(np.count_nonzero(run.table[name].missing)) for name in run.methods]
     return {"column": list(run.methods), "missing": missing, "method": list(run.methods.values())}
 
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'s' * (round(count) != 1)}"
-
-
-def _figure(value: float, form: str, is_chance: bool) -> str:
-    return (
-        "-" if np.isnan(value) else "<0.001" if is_chance and value < 0.001 else f"{value:{form}}"
-    )

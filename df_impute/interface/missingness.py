@@ -6,7 +6,7 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
-from df_impute.errors import DataError
+from df_impute.errors import DataError, few
 from df_impute.evaluation import mcar
 from df_impute.frames.libraries import Frame, Library
 from df_impute.interface import display
@@ -96,12 +96,25 @@ class Missingness(Generic[Frame]):
     def _parts(self) -> tuple[str, dict[str, list[Any]], list[str]]:
         incomplete = np.logical_or.reduce([column.missing for column in self._columns])
         title = f"{np.count_nonzero(incomplete):,} of {len(incomplete):,} rows have missing cells"
-        if mcar.work(self._tested) > mcar.QUICK_WORK:
-            return title, self._counts, ["Little's test is slow here, so it waits for .mcar_test."]
+        holed = [i for i, column in enumerate(self._columns) if not column.observed.all()]
+        shown = {
+            key: [values[i] for i in holed]
+            for key, values in self._counts.items()
+            if holed and (any(values) or key not in ("skipped", "undetermined", "bracketed"))
+        }
+        complete = [column.name for column in self._columns if column.observed.all()]
+        notes = [f"Complete: {few(complete, 10)}."] * bool(complete)
+        return title, shown, [*notes, self._verdict()]
+
+    def _verdict(self) -> str:
+        if (work := mcar.work(self._tested)) > mcar.MAX_WORK:
+            return "For Little's test, choose fewer columns with missingness(columns=[...])."
+        if work > mcar.QUICK_WORK:
+            return "Little's test is slow here, so it waits for .mcar_test."
         statistic, df, p_value, columns = self.mcar_test
         chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
         result = f"chi2({df:,}) = {statistic:,.1f}, {chance}" if df else "nothing to test"
-        return title, self._counts, [f"Little's MCAR test on {len(columns):,} columns: {result}"]
+        return f"Little's MCAR test on {len(columns):,} columns: {result}"
 
     def __repr__(self) -> str:
         return display.as_text(*self._parts())

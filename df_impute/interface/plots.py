@@ -9,7 +9,7 @@ import numpy as np
 
 from df_impute.errors import DataError, few, suggestion
 from df_impute.evaluation.completion import Completion
-from df_impute.evaluation.diagnosis import column_r_hat
+from df_impute.evaluation.diagnosis import column_r_hat, share_missing
 from df_impute.frames.encoding import check_names
 from df_impute.imputation.convergence import unmixed
 from df_impute.imputation.run import Run
@@ -71,7 +71,7 @@ class Plots:
         """
         run = self._record()
         holes = {
-            name: column.missing.sum() / max((~column.skipped).sum(), 1)
+            name: share_missing(column)
             for name, column in run.table.items()
             if not run.notes.get(name, "").startswith("carried")
         }
@@ -203,7 +203,5 @@ class Plots:
             return figure
         draw(figure, data, names)
         if left_out > 0:
-            style.caption(
-                figure, f"The {len(names)} {best} columns. {left_out:,} more: pass columns=."
-            )
+            style.caption(figure, f"The {len(names)} {best} of {len(names) + left_out:,} columns")
         return figure

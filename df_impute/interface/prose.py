@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from df_impute.estimation.design import Sample
-from df_impute.evaluation.diagnosis import column_r_hat
+from df_impute.evaluation.diagnosis import column_r_hat, share_missing
 from df_impute.imputation import convergence
 from df_impute.imputation.run import Run
 from df_impute.interface.diagnostics import counted
@@ -55,7 +55,7 @@ def methods_paragraph(
 
 def _extent(run: Run, drawn: list[str]) -> str:
     columns = [run.table[name] for name in drawn]
-    shares = {c.name: c.missing.sum() / max((~c.skipped).sum(), 1) for c in columns}
+    shares = {c.name: share_missing(c) for c in columns}
     incomplete = np.logical_or.reduce([column.missing for column in columns])
     worst = max(shares, key=shares.__getitem__)
     if len(drawn) == 1:

@@ -2,8 +2,9 @@
 
 import base64
 import io
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -102,16 +103,14 @@ def _results(estimates: Any) -> Iterator[str]:
             )
         caption, columns, notes = result._shown()
         yield _tag("h3", heading) if heading else ""
-        yield f"<p>{_tag('strong', caption)}</p>"
-        yield _table({name: [display._cell(name, x) for x in columns[name]] for name in columns})
-        yield from (f"<div>{_tag('small', note)}</div>" for note in notes)
+        yield display.as_html(caption, columns, notes, max_rows=math.inf)
         if can_draw() and 1 < len(result.labels) <= _MOST_PLOTTED_TERMS:
             yield _image(result._figure(None, 0.95, managed=False), caption)
 
 
 def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int]) -> Iterator[str]:
     yield _tag("h2", "Diagnostics")
-    yield _table(diagnostics._summary())
+    yield display.html_table(diagnostics._summary())
     yield f"<ul>{''.join(_tag('li', remark) for remark in diagnostics._remarks())}</ul>"
     yield _tag(
         "p",
@@ -120,7 +119,7 @@ def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int])
         "Both are medians over the imputations, and ignore the sample design.",
     )
     if blanked:
-        yield _table({"blanked by the rule": list(blanked), "rows": list(blanked.values())})
+        yield display.html_table({"blanked by": list(blanked), "rows": list(blanked.values())})
     names = list(dict.fromkeys((*diagnostics.predictors, *run.notes)))
     details = {
         "column": names,
@@ -128,7 +127,7 @@ def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int])
         "note": [run.notes.get(name, "") for name in names],
     }
     summary = _tag("summary", "Predictors and notes by column")
-    yield f'<details class="words">{summary}{_table(details)}</details>'
+    yield f'<details class="words">{summary}{display.html_table(details)}</details>'
 
 
 def _figures(run: Run, schema: Declarations) -> Iterator[str]:
@@ -148,13 +147,6 @@ def _figures(run: Run, schema: Declarations) -> Iterator[str]:
 
 def _tag(name: str, text: object) -> str:
     return f"<{name}>{escape(str(text))}</{name}>"
-
-
-def _table(columns: Mapping[str, Sequence[Any]]) -> str:
-    """Every row, where a notebook's table would leave out the middle."""
-    rows = ["".join(_tag("th", name) for name in columns)]
-    rows += ["".join(_tag("td", x) for x in row) for row in zip(*columns.values(), strict=True)]
-    return "<table>" + "\n".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 
 def _image(figure: Any, description: str) -> str:

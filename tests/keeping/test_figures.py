@@ -106,7 +106,7 @@ def test_a_wide_frame_shows_the_most_incomplete_columns():
     imputed = frame.mi.impute(m=1, iterations=1, predictors=[0])
     figure = imputed.plot.qq()
     assert (len(figure.axes), figure.axes[0].get_title("left")) == (12, "49")
-    assert "38 more" in figure.get_suptitle()
+    assert "of 50 columns" in figure.get_suptitle()
 
 
 def test_the_report_is_self_contained_and_escapes_text(tmp_path):

@@ -84,7 +84,7 @@ def test_a_test_that_would_take_too_long_is_refused():
         .mask(rng.random((3000, 150)) < 0.5)
         .mi.missingness()
     )
-    assert "waits for .mcar_test" in repr(holes)
+    assert "choose fewer columns" in repr(holes)
     with pytest.raises(dfi.DataError, match="columns="):
         _ = holes.mcar_test
 
@@ -118,6 +118,60 @@ def test_suggestions_can_be_declared_whatever_steers_them(flavour):
     filters = flavour(frame).mi.suggest_filters()
     assert filters.keys() == opens.keys()
     assert sum(flavour(frame).mi.declare(filters=filters).missingness().to_frame()["missing"]) == 0
+
+
+def interviewed(n=2000):
+    rng = np.random.default_rng(6)
+    answers = {name: rng.choice(["no", "yes"], n) for name in ("works", "studies", "drives")}
+    return pd.DataFrame({"age": rng.integers(10, 70, n), **answers, "y": rng.normal(size=n)}), rng
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "works == 'yes' or studies == 'yes'",
+        "age >= 30 and (works == 'yes' or drives == 'no')",
+    ],
+)
+def test_either_of_two_answers_may_open_a_question(flavour, rule):
+    frame, rng = interviewed()
+    frame["y"] = frame.y.where(frame.eval(rule) & (rng.random(len(frame)) < 0.8))
+    assert flavour(frame).mi.suggest_filters() == {"y": rule}
+
+
+def test_a_second_chance_to_open_a_question():
+    frame, _ = interviewed()
+    frame["studies"] = frame.studies.where(frame.works == "no")
+    frame["y"] = frame.y.where((frame.works == "yes") | (frame.studies == "yes"))
+    expected = {"studies": "works == 'no'", "y": "works == 'yes' or studies == 'yes'"}
+    assert frame.mi.suggest_filters() == expected
+
+
+def test_two_causes_of_nonresponse_are_no_filter():
+    frame, rng = interviewed(800)
+    chance = np.where(frame.works == "no", 0.07, 1) * np.where(frame.drives == "no", 0.07, 1)
+    for _ in range(20):
+        assert frame.assign(y=frame.y.where(rng.random(800) < chance)).mi.suggest_filters() == {}
+
+
+def test_schools_and_serial_numbers_steer_nothing():
+    frame, rows = interviewed()[0], np.arange(2000)
+    frame = frame.assign(y=frame.y.where(rows >= 400))
+    assert frame.assign(serial=rows).mi.suggest_filters() == {}
+    assert frame.assign(school=(rows // 50).astype(str)).mi.suggest_filters() == {}
+    assert frame.assign(school=rows // 50).mi.declare(group="school").suggest_filters() == {}
+    assert frame.assign(wave=rows // 400).mi.suggest_filters() == {"y": "wave >= 1"}
+
+
+def test_the_printed_table_has_only_the_columns_with_holes():
+    frame = interviewed()[0]
+    lines = repr(frame.assign(y=frame.y.where(frame.index < 1500)).mi.missingness()).splitlines()
+    assert [line.split() for line in lines[1:3]] == [
+        ["column", "observed", "missing", "share_missing"],
+        ["y", "1,500", "500", "25.0%"],
+    ]
+    assert lines[3] == "Complete: 'age', 'works', 'studies', 'drives'."
+    assert repr(frame.mi.missingness()).startswith("0 of 2,000 rows")
 
 
 def test_steep_nonresponse_is_no_filter():

@@ -20,7 +20,7 @@ def traces(figure: Figure, run: Run, names: Sequence[str]) -> None:
     for i, name in enumerate(names):
         left, _, right = row = panels[3 * i : 3 * i + 3]
         for moment, axes in enumerate(row):
-            trace(axes, run, name, moment)
+            _trace(axes, run, name, moment)
         colour = style.ALERT if name in suspect else style.INK
         style.heading(left, name, colour)
         verdict = "final after one sweep" if name not in run.iterated else ""
@@ -30,7 +30,7 @@ def traces(figure: Figure, run: Run, names: Sequence[str]) -> None:
     figure.supxlabel("sweep (one line for each chain)", fontsize=9)
 
 
-def trace(axes: Any, run: Run, name: str, moment: int) -> None:
+def _trace(axes: Any, run: Run, name: str, moment: int) -> None:
     colours = colormaps["viridis"](np.linspace(0.05, 0.85, len(run.chains)))
     marker = "." if run.sweeps == 1 else None
     for line, colour in zip(run.traces(name)[:, :, moment], colours, strict=True):

@@ -8,6 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from df_impute.evaluation.diagnosis import share_missing
 from df_impute.interface.figures import style
 from df_impute.schema import Declarations
 from df_impute.schema.expressions import parse
@@ -23,7 +24,7 @@ def missingness(figure: Figure, table: Table, names: Sequence[str]) -> None:
     (top, corner), (grid, side) = figure.subplots(
         2, 2, sharex="col", sharey="row", width_ratios=(4, 1), height_ratios=(4, len(names) + 1)
     )
-    counts = patterns(grid, table, names)
+    counts = _patterns(grid, table, names)
     n = len(table[names[0]].values)
     bars = style.tidy(top).bar(range(len(counts)), counts, color=style.OBSERVED)
     top.bar_label(bars, [f"{c:,}" if c < 1e4 else f"{c / 1e3:,.0f}k" for c in counts], fontsize=7)
@@ -33,7 +34,7 @@ def missingness(figure: Figure, table: Table, names: Sequence[str]) -> None:
         f"the {len(counts)} commonest patterns, with {counts.sum() / n:.0%} of {n:,} rows",
         fontsize=8,
     )
-    shares = [table[n].missing.sum() / max((~table[n].skipped).sum(), 1) for n in names]
+    shares = [share_missing(table[name]) for name in names]
     bars = side.barh(range(len(names)), shares, 0.7, color=style.IMPUTED)
     side.bar_label(bars, [f" {share:.1%}" for share in shares], fontsize=7)
     side.set(xlim=(0, 1.5 * max(shares) or 1), xticks=[])
@@ -45,11 +46,11 @@ def missingness(figure: Figure, table: Table, names: Sequence[str]) -> None:
     corner.legend(handles=handles, loc="center", frameon=False, fontsize=8)
 
 
-def patterns(axes: Any, table: Table, names: Sequence[str], most: int = _MOST_PATTERNS) -> Any:
+def _patterns(axes: Any, table: Table, names: Sequence[str]) -> Any:
     """Draw the commonest patterns, and return how many rows have each."""
     states = np.column_stack([table[n].missing + np.uint8(2) * table[n].skipped for n in names])
     _, first, counts = np.unique(states.view(f"V{len(names)}"), True, return_counts=True)
-    order = np.argsort(-counts, kind="stable")[:most]
+    order = np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]
     axes.pcolormesh(
         np.arange(len(order) + 1) - 0.5,
         np.arange(len(names) + 1) - 0.5,

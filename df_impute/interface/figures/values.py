@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, PercentFormatter
 from scipy.ndimage import gaussian_filter1d
 
 from df_impute.arrays import Floats
@@ -23,21 +23,20 @@ _GRID = 256
 def distributions(figure: Figure, run: Run, names: Sequence[str]) -> None:
     completion = Completion(run, 0)
     for axes, name in zip(style.panels(figure, len(names)), names, strict=True):
-        distribution(axes, completion, name)
-    legend(figure)
+        _distribution(axes, completion, name)
+    _legend(figure)
 
 
-def distribution(axes: Any, completion: Completion, name: str) -> None:
+def _distribution(axes: Any, completion: Completion, name: str) -> None:
     column, drawn = completion.run.table[name], _drawn(completion.run, name)
-    observed, weights = column.values[column.observed], completion.balance(name)[0]
     distinct = np.union1d(column.support, np.concatenate([[], *drawn]))
     few = column.kind.has_levels or len(distinct) <= _MOST_BARS
     if len(distinct):
-        (_bars if few else _densities)(axes, column, observed, weights, drawn)
+        (_bars if few else _densities)(axes, column, completion.balance(name)[0], drawn)
     style.heading(axes, name)
 
 
-def legend(figure: Figure) -> None:
+def _legend(figure: Figure) -> None:
     handles = [
         Line2D([], [], color=style.OBSERVED, lw=3, label="observed"),
         Line2D([], [], color=style.IMPUTED, lw=3, label="imputed"),
@@ -49,15 +48,15 @@ def legend(figure: Figure) -> None:
 def qq(figure: Figure, run: Run, names: Sequence[str]) -> None:
     for axes, name in zip(style.panels(figure, len(names), height=2.6), names, strict=True):
         column = run.table[name]
-        observed = column.values[column.observed]
-        for values in _drawn(run, name) if len(observed) else ():
+        observed, drawn, logs = _scaled(column, _drawn(run, name))
+        for values in drawn if len(observed) else ():
             shares = (np.arange(count := min(len(values), 100)) + 0.5) / count
             points = np.quantile(observed, shares), np.quantile(values, shares)
             axes.plot(*points, ".", color=style.IMPUTED, ms=4, alpha=0.5, mec="none")
         if len(observed):
             axes.axline((np.median(observed),) * 2, slope=1, color=style.OBSERVED, lw=1)
         for axis in (axes.xaxis, axes.yaxis):
-            _ticks(axis, column)
+            _ticks(axis, column, logs)
         style.heading(axes, name)
     figure.supxlabel("observed quantiles", fontsize=9)
     figure.supylabel("imputed quantiles", fontsize=9)
@@ -68,9 +67,8 @@ def _drawn(run: Run, name: str) -> list[Floats]:
     return [values for values in drawn if len(values)]
 
 
-def _bars(
-    axes: Any, column: Column, observed: Floats, weights: Floats, drawn: list[Floats]
-) -> None:
+def _bars(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) -> None:
+    observed = column.values[column.observed]
     distinct, counts = np.unique(np.concatenate([observed, *drawn]), return_counts=True)
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_BARS])
     labels = [style.label(_worded(column, value), 20) for value in distinct[shown]]
@@ -95,9 +93,8 @@ def _bars(
         axes.set_xlabel(f"the commonest {len(shown)} of {len(distinct):,} levels", fontsize=8)
 
 
-def _densities(
-    axes: Any, column: Column, observed: Floats, weights: Floats, drawn: list[Floats]
-) -> None:
+def _densities(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) -> None:
+    observed, drawn, logs = _scaled(column, drawn)
     everything = np.concatenate([observed, *drawn])
     low, first, third, high = np.quantile(everything, [0.002, 0.25, 0.75, 0.998])
     low, high = (low, high) if high > low else (everything.min(), everything.max())
@@ -119,12 +116,30 @@ def _densities(
     axes.plot(*curve(observed, weights), color=style.INK, lw=1, ls="--")
     axes.set(yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)
-    _ticks(axes.xaxis, column)
+    _ticks(axes.xaxis, column, logs)
 
 
-def _ticks(axis: Any, column: Column) -> None:
-    axis.set_major_locator(MaxNLocator(3 if column.kind is Kind.DATE else 4))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _worded(column, value)))
+def _scaled(column: Column, drawn: list[Floats]) -> tuple[Floats, list[Floats], bool]:
+    """Observed and drawn values, as log(1 + x) if nearly all would be one spike otherwise."""
+    observed = column.values[column.observed]
+    if column.kind is Kind.DATE or not len(observed):
+        return observed, drawn, False
+    lowest, middle, top = np.quantile(np.concatenate([observed, *drawn]), [0, 0.5, 0.998])
+    if lowest < 0 or top < 15 * max(middle, 10):
+        return observed, drawn, False
+    return np.log1p(observed), [np.log1p(values) for values in drawn], True
+
+
+def _ticks(axis: Any, column: Column, logs: bool) -> None:
+    """With `logs`, the axis holds log(1 + x)."""
+    if logs:
+        powers = 10.0 ** np.arange(1, 20, 1 + (column.support[-1] > 1e4))
+        axis.set_major_locator(FixedLocator(np.log1p([0, *powers]).tolist()))
+    else:
+        axis.set_major_locator(MaxNLocator(3 if column.kind is Kind.DATE else 4))
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: _worded(column, round(np.expm1(value)) if logs else value))
+    )
 
 
 def _worded(column: Column, value: float) -> str:
