@@ -1,8 +1,8 @@
 """A frame as plain arrays: what the layers below the frame libraries work on."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import TypeAlias
@@ -48,6 +48,8 @@ class Column:
     low, high : (n,) float64, or None
         What a bracket, a coarse answer or censoring says: ``low <= value < high``. Rows without
         such an answer hold -inf and inf.
+    labels : mapping
+        The value label of each code, if declared.
     """
 
     name: str
@@ -59,6 +61,7 @@ class Column:
     takes_new_numbers: bool = False
     low: Floats | None = None
     high: Floats | None = None
+    labels: Mapping[Label, str] = field(default_factory=dict)
 
     @cached_property
     def observed(self) -> Mask:
