@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.searching import count_below
+from df_impute.compiling import kernel
+from df_impute.searching import search
 from df_impute.table import Kind
 
 MAX_BINS = 32
@@ -88,16 +89,35 @@ class Binning:
         return cls(kind, counts, None, edges, bool(coarse), centre, scale, floor)
 
     def bins(self, values: Floats) -> Ints:
-        if self.lookup is not None:
-            return self.lookup[np.fmin(values, len(self.lookup) - 1).astype(np.intp)]
-        assert self.edges is not None
-        return np.where(np.isnan(values), len(self.edges) + 1, count_below(self.edges, values))
+        return self.code(values)[0]
 
-    def numbers(self, values: Floats, bins: Ints) -> Floats:
-        """Standardised numbers, or the bins of levels; NaN for null."""
-        if self.lookup is None:
-            return (values - self.centre) / self.scale
-        return np.where(bins < len(self.counts) - 1, bins, np.nan)
+    def code(self, values: Floats) -> tuple[Ints, Floats]:
+        """The bins, and the standardised numbers. A level's number is its bin; a null's is NaN."""
+        values = np.array(values, dtype=np.float64)  # of one layout, so that one kernel serves
+        if self.lookup is not None:
+            return _code_levels(values, self.lookup, len(self.counts) - 1)
+        assert self.edges is not None
+        return _code_numbers(values, self.edges, self.centre, self.scale)
+
+
+@kernel
+def _code_levels(values: Floats, lookup: Ints, null: int) -> tuple[Ints, Floats]:
+    bins, numbers = np.empty(len(values), np.intp), np.empty(len(values))
+    for i in range(len(values)):
+        bins[i] = lookup[np.uintp(values[i] if values[i] < len(lookup) else len(lookup) - 1)]
+        numbers[i] = bins[i] if bins[i] < null else np.nan
+    return bins, numbers
+
+
+@kernel
+def _code_numbers(
+    values: Floats, edges: Floats, centre: float, scale: float
+) -> tuple[Ints, Floats]:
+    bins, numbers = search(edges, values), np.empty(len(values))
+    for i in range(len(values)):
+        bins[i] = len(edges) + 1 if np.isnan(values[i]) else bins[i]
+        numbers[i] = (values[i] - centre) / scale
+    return bins, numbers
 
 
 def skewness(values: Floats) -> float:
@@ -129,9 +149,8 @@ class Features:
         return cls(binnings, np.ascontiguousarray(by_feature.bins), by_feature.numbers)
 
     def update(self, feature: int, rows: Ints | slice, values: Floats) -> None:
-        binning = self.binnings[feature]
-        self.bins[rows, feature] = bins = binning.bins(values)
-        self.numbers[feature, rows] = binning.numbers(values, bins)
+        bins, numbers = self.binnings[feature].code(values)
+        self.bins[:, feature][rows], self.numbers[feature][rows] = bins, numbers
 
     def copy(self) -> Self:
         return type(self)(self.binnings, self.bins.copy(), self.numbers.copy())

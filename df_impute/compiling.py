@@ -1,6 +1,10 @@
 """The one set of options under which every numba kernel is compiled."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,13 +22,13 @@ _OPTIONS: dict[str, Any] = {
 
 # Given a literal, numba would compile the kernel that it is passed to once more.
 variable = cast(Callable[[int], int], np.intp)
+TRUE, FALSE = cast(bool, np.True_), cast(bool, np.False_)
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, without the GIL, and cache the result on disk.
-
-    numba notices changes to a kernel's own file only, so keep the kernels that it calls there too.
-    """
+    """Compile on first use, without the GIL, and cache the result on disk."""
+    # numba names its cache after the function, and would not notice a change to one that it calls.
+    function.__qualname__ += f"_{_checksum(function.__module__):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # a read-only install with no writable cache folder
@@ -39,3 +43,15 @@ def lean_kernel(function: Function) -> Function:
     compiled = kernel(function)
     getattr(compiled, "targetoptions", {})["_nrt"] = False  # absent if numba is switched off
     return compiled
+
+
+@cache
+def _checksum(name: str) -> int:
+    """Of a module's source, and of those modules of ours from which it imports, at any depth."""
+    module = sys.modules[name]
+    homes = {
+        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
+        for value in vars(module).values()
+    }
+    imported = [_checksum(h) for h in sorted(homes - {name}) if h.startswith(f"{__package__}.")]
+    return zlib.crc32(f"{imported}{inspect.getsource(module)}".encode())

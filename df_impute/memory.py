@@ -3,11 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from df_impute.errors import DataError
 
 # A container sees the whole machine's memory, but is killed at the limit that these files give.
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _NEVER_REFUSED = 2**27
+_KEPT_BLOCK = 31 * 2**20  # just under the most that glibc learns from
 
 
 def capacity() -> int:
@@ -19,6 +22,14 @@ def capacity() -> int:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
     return int(min(limits) - psutil.Process().memory_info().rss)
+
+
+def keep_freed_blocks() -> None:
+    """Spare each fit the page faults on its arrays, which took a fifth of a sweep.
+
+    glibc hands large blocks back to the system, until it has once been given back a larger one.
+    """
+    np.empty(_KEPT_BLOCK, dtype=np.uint8)
 
 
 def require(needed: float, what: str, remedy: str) -> None:

@@ -10,15 +10,13 @@ _BATCH = 256
 
 def count_below(ordered: Floats, values: Floats) -> Ints:
     """How many of the `ordered` float64 numbers lie below each value; 0 for NaN."""
-    counts = np.zeros(len(values), dtype=np.intp)
-    if len(ordered):
-        _count_below(ordered, np.require(values, np.float64, ["C", "W"]), counts)
-    return counts
+    return search(ordered, np.array(values, dtype=np.float64))
 
 
 @kernel
-def _count_below(ordered: Floats, values: Floats, counts: Ints) -> None:
+def search(ordered: Floats, values: Floats) -> Ints:
     """Many searches advance in step, with no branch, so that none waits for another's loads."""
+    counts = np.zeros(len(values), np.intp)
     for start in range(0, len(values), _BATCH):
         wanted, found = values[start : start + _BATCH], counts[start : start + _BATCH]
         length = len(ordered)
@@ -27,3 +25,4 @@ def _count_below(ordered: Floats, values: Floats, counts: Ints) -> None:
             for i in range(len(wanted)):
                 found[i] += half * (ordered[np.uintp(found[i] + half - 1)] < wanted[i])
             length -= half
+    return counts

@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "df_impute"
 LAYERS = [
-    {"arrays", "compiling", "errors"},
+    {"arrays", "caching", "compiling", "errors"},
     {"memory", "parallel", "searching", "table"},
     {"binning", "schema"},
     {"linear", "trees"},

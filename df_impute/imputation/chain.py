@@ -1,12 +1,13 @@
 """One chain: a start that obeys the questionnaire, and sweeps that keep it so."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints, Mask
+from df_impute.arrays import Ints, Mask
+from df_impute.imputation.convergence import associations, mean_and_deviation
 from df_impute.imputation.plan import Plan
 from df_impute.imputation.run import Draws
 from df_impute.imputation.search import complete_rows
@@ -31,7 +32,7 @@ class Chain:
         }
         memory["teaches"] = plan.layout.teaches
         self.context = Context(self.state, rng, memory, Counter())
-        self.traces: dict[str, list[Floats]] = {name: [] for name in plan.order}
+        self.traces: dict[str, list[Sequence[float]]] = {name: [] for name in plan.order}
         self.n_rows = len(self.state.features.bins)
 
     def start(self) -> None:
@@ -62,7 +63,7 @@ class Chain:
             self.state.restore({name: (draws.values[name], asked)}, rows)
         for name in self.plan.order:  # filters under a column that stays empty are unknown again
             self.state.settle(name, self.plan.rows[name])
-        self.traces = {name: list(draws.traces[name]) for name in self.plan.order}
+        self.traces = {name: draws.traces[name].tolist() for name in self.plan.order}
         self.context.events.update(draws.events)
         self.context.rng.bit_generator.state = draws.random_state
 
@@ -75,10 +76,10 @@ class Chain:
         for key in [key for key in events if first or key[0] in redrawn]:
             del events[key]
         self.guarded(lambda: self._visit(steps, "first" if first else "later"))
+        strengths = associations(self.state.features.numbers[: len(plan.layout.place)]).tolist()
         for name, trace in self.traces.items():
             values = self.state.values(name, plan.rows[name])
-            values = values[~np.isnan(values)]
-            trace.append(np.array([values.mean(), values.std()] if len(values) else [np.nan] * 2))
+            trace.append((*mean_and_deviation(values), strengths[plan.layout.place[name]]))
 
     def guarded(self, change: Callable[[], dict[str, Ints]]) -> None:
         """Make a change, and undo it in the rows where it reports a dead end."""

@@ -35,6 +35,15 @@ def associations(numbers: Floats) -> Floats:
     return products**2 @ (1 / squares) / squares
 
 
+def mean_and_deviation(values: Floats) -> tuple[float, float]:
+    """Of the values that are not NaN."""
+    values = values[values == values]
+    if not len(values):
+        return np.nan, np.nan
+    values -= (mean := float(values.sum()) / len(values))
+    return mean, float(values @ values / len(values)) ** 0.5
+
+
 def later_sweeps(traces: Floats) -> Floats:
     """What R-hat is computed on: the second half of a long run, and most of a short one."""
     sweeps = traces.shape[1]

@@ -78,8 +78,8 @@ def _nonlinear_part(
         return 0.0, []
 
     # Holes make bends of their own: by standing at the mean, and by depending on y itself.
-    involved = [layout.place[n] for term in terms for factor in term for n in factor.names]
-    empty = np.isnan(numbers[involved][:, rows])
+    involved = {layout.place[n] for term in terms for factor in term for n in factor.names}
+    empty = np.isnan(numbers[sorted(involved)][:, rows])
     known = ~empty.any(axis=0)
     if known.sum() < 5 * len(ridge.terms) or any(steers(y[0], hole) for hole in empty):
         return 0.0, []

@@ -8,7 +8,7 @@ import numpy as np
 
 from df_impute import memory
 from df_impute.imputation.chain import Chain
-from df_impute.imputation.convergence import associations, warn_if_unmixed
+from df_impute.imputation.convergence import warn_if_unmixed
 from df_impute.imputation.plan import Plan
 from df_impute.imputation.run import Draws, Run, narrowed
 from df_impute.parallel import Progress, on_cluster, run_all, workers
@@ -91,6 +91,7 @@ def _chains_at_once(plan: Plan, m: int, sweeps: int, n_jobs: int | None) -> int:
 def _run_chain(
     plan: Plan, progress: Progress, seed: np.random.SeedSequence, sweeps: int, start: Draws | None
 ) -> Draws:
+    memory.keep_freed_blocks()
     chain = Chain(plan, seed, progress.tick)
     if start is None:
         chain.start()
@@ -98,8 +99,5 @@ def _run_chain(
         chain.resume(start)
     for sweep in range(sweeps if plan.steps else 0):
         chain.sweep(first=start is None and sweep == 0)
-        strengths = associations(chain.state.features.numbers[: len(plan.layout.place)])
-        for name, trace in chain.traces.items():
-            trace[-1] = np.append(trace[-1], strengths[plan.layout.place[name]])
     draws = chain.draws()
     return replace(draws, values={name: narrowed(x) for name, x in draws.values.items()})

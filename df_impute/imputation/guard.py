@@ -14,6 +14,8 @@ from df_impute.schema.questionnaire import Questionnaire
 
 Preference = Callable[[Ints, Floats], Floats]
 
+_LARGEST = np.finfo(np.float64).max
+
 
 class Guard:
     """What restricts one column in some rows.
@@ -64,7 +66,9 @@ class Guard:
 
     def allows(self, state: State, rows: Ints, values: Floats) -> Mask:
         own = self.column
-        allowed = (values >= own.limits[0]) & (values <= own.limits[1]) & np.isfinite(values)
+        allowed = (values >= max(own.limits[0], -_LARGEST)) & (
+            values <= min(own.limits[1], _LARGEST)
+        )
         if own.low is not None and own.high is not None:
             allowed &= (values >= own.low[rows]) & (values < own.high[rows])
         if self.rules or self.opened or self.identities:

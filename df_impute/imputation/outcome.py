@@ -27,8 +27,10 @@ _STEERING_CORRELATION = 0.25
 
 
 def steers(y: Floats, holes: Mask) -> bool:
-    varies = 0 < holes.sum() < len(holes) and y.std() > 0
-    return bool(varies and abs(np.corrcoef(holes, y)[0, 1]) > _STEERING_CORRELATION)
+    """Whether the holes are clearly correlated with y."""
+    count, centred = np.count_nonzero(holes), y - y.sum() / max(len(y), 1)
+    spreads = np.sqrt(count * (1 - count / max(len(y), 1)) * (centred @ centred))
+    return bool(spreads > 0 and abs(centred @ holes) > _STEERING_CORRELATION * spreads)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.caching import cached_property
 from df_impute.imputation.copies import Recode
 from df_impute.imputation.fallback import Fallback, starved
 from df_impute.imputation.guard import Guard
@@ -64,7 +65,7 @@ class Step:
     known: Floats | Recode | None = None
     outcome: Outcome | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.target.column.name
 
@@ -72,20 +73,22 @@ class Step:
         """Draw the cells that are asked now, and give the rows in which nothing was allowed."""
         state = context.state
         rows = self.rows if only is None else self.rows[only[self.rows]]
-        asked: Mask = state.cells[self.name].asked[rows] == YES
-        rows = rows[asked]
+        if self.name in state.questionnaire.schema.parents:
+            rows = rows[state.cells[self.name].asked[rows] == YES]
         if not len(rows):
             return rows
-        values = self._known(state, rows)
-        left = np.isnan(values)
-        if left.any():
-            values[left] = self._draw(context, phase, rows[left])
+        if self.known is None:
+            values = self._draw(context, phase, rows)
+        else:
+            values = self._known(state, rows, self.known)
+            if (left := np.isnan(values)).any():
+                values[left] = self._draw(context, phase, rows[left])
         state.set(self.name, rows, values)
-        return np.compress(np.isnan(values), rows)
+        return rows[np.isnan(values)]
 
     def task(self, context: Context, phase: Phase, recipients: Ints) -> Task:
         state, model = context.state, self.models[phase]
-        donors = np.flatnonzero(model.donors)
+        donors = model.donors.nonzero()[0]
         y = state.values(self.name, donors)
         if model.donors is not self.target.teaches:  # drawn cells donate too, if they hold a value
             usable = ~np.isnan(y) & (state.cells[self.name].asked[donors] == YES)
@@ -95,13 +98,11 @@ class Step:
             memory=context.memory,
         )  # fmt: skip
 
-    def _known(self, state: State, rows: Ints) -> Floats:
-        if self.known is None:
-            return np.full(len(rows), np.nan)
-        if isinstance(self.known, Recode):
-            values = self.known(state.values(self.known.source, rows))
+    def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
+        if isinstance(known, Recode):
+            values = known(state.values(known.source, rows))
         else:
-            values = self.known[rows]
+            values = known[rows]
         return np.where(self.guard.allows(state, rows, values), values, np.nan)
 
     def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
@@ -164,12 +165,13 @@ class Step:
         """An allowed value for each of these positions in `rows`, or NaN if there is none."""
         state, task = context.state, self.task(context, phase, rows)
         allows = allows or (lambda which, values: self.guard.allows(state, rows[which], values))
-        values, has_donors = np.full(len(which), np.nan), ~starved(self.target, rows[which])
-        if len(task.donors) and has_donors.any():
+        values = np.full(len(which), np.nan)
+        served = ~starved(self.target, rows[which]) if self.target.ranged else slice(None)
+        if len(task.donors) and len(asking := which[served]):
             trivial = len(self.target.support) <= 1 or len(task.donors) < 2
             draw = any_donor(task) if trivial else self.models[phase].method(task)
-            values[has_donors] = self._until_allowed(state, task, draw, which[has_donors], allows)
-        if (left := np.isnan(values)).any():
+            values[served] = self._until_allowed(state, task, draw, asking, allows)
+        if np.count_nonzero(left := np.isnan(values)):
             if phase == "start":  # other columns may still be empty, so use none of them
                 task = replace(task, predictors=state.layout.predictors(state.layout.mask(())))
             found = Fallback(task, self.guard, state)(which[left])
@@ -186,17 +188,18 @@ class Step:
 
         A value that is allowed but not preferred stands only if no better one turns up.
         """
-        values, waiting, chance = np.full(len(which), np.nan), np.arange(len(which)), None
+        proposed = draw(which)
+        chance = self.guard.preference(state, task.recipients[which], proposed)
+        if chance is None and np.count_nonzero(allows(which, proposed)) == len(which):
+            return proposed
+        values, waiting = np.full(len(which), np.nan), np.arange(len(which))
         for tries in _TRIES:
             tried = np.repeat(which[waiting], tries)
-            proposed, rows = draw(tried), task.recipients[tried]
-            if tries == 1:
-                chance = self.guard.preference(state, rows, proposed)
+            proposed = proposed if tries == 1 else draw(tried)
             kept = allowed = allows(tried, proposed)
             if chance is not None:
-                kept = allowed & (task.rng.random(len(tried)) < chance(rows, proposed))
-            if tries == 1 and kept.all():
-                return proposed
+                chances = chance(task.recipients[tried], proposed)
+                kept = allowed & (task.rng.random(len(tried)) < chances)
             best = (1 * allowed + kept).reshape(-1, tries).argmax(axis=1)
             best += tries * np.arange(len(waiting))
             values[waiting] = np.where(allowed[best], proposed[best], values[waiting])

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.binning import Binning, Features, skewness
+from df_impute.caching import cached_property
 from df_impute.linear.design import Design, matrix
 from df_impute.linear.terms import screen
 from df_impute.table import Column
@@ -46,7 +46,7 @@ class Target:
             return np.flatnonzero(counts).astype(np.float64), counts[counts > 0]
         return np.unique(self.seen, return_counts=True)
 
-    @property
+    @cached_property
     def support(self) -> Floats:
         return self._distinct[0]
 
@@ -54,10 +54,24 @@ class Target:
     def counts(self) -> Ints:
         return self._distinct[1]
 
-    @property
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        return float(self.support[0]), float(self.support[-1])
+
+    @cached_property
+    def crowded(self) -> list[bool]:
+        """For each end: a crowd marks it as a true limit, such as a scale's top or a top code."""
+        outermost = (self.counts[:2], self.counts[:-3:-1])
+        return [pair[0] > max(min(0.02 * self.counts.sum(), pair[-1]), 3) for pair in outermost]
+
+    @cached_property
+    def ranged(self) -> bool:
+        """Some answers are brackets, or coarse, or censored."""
+        return self.column.low is not None
+
+    @cached_property
     def has_classes(self) -> bool:
-        ranged = self.column.low is not None
-        return self.column.kind.has_levels or (len(self.support) <= 2 and not ranged)
+        return self.column.kind.has_levels or (len(self.support) <= 2 and not self.ranged)
 
     @cached_property
     def stands_for(self) -> Floats:
@@ -170,10 +184,10 @@ class Task:
     def classes(self) -> tuple[Ints, Floats]:
         """Each donor's class from 0 up, in an order that ignores labels, and each class's value."""
         bins = self.target.binning.bins(self.y)
-        present = np.bincount(bins) > 0
-        values = np.empty(len(present))
+        values = np.full(len(self.target.binning.counts), np.nan)
         values[bins] = self.y
-        return (np.cumsum(present) - 1)[bins], values[present]
+        present = values == values
+        return (present.cumsum() - 1)[bins], values[present]
 
     @cached_property
     def design(self) -> Design:
@@ -213,7 +227,7 @@ class Task:
             return slice(None)
         # One from each stretch of rows: cheaper than a shuffle, and blind to any period in them.
         ends = np.arange(size + 1) * len(self.donors) // size
-        return ends[:-1] + (self.rng.random(size) * np.diff(ends)).astype(np.intp)
+        return ends[:-1] + (self.rng.random(size) * (ends[1:] - ends[:-1])).astype(np.intp)
 
     def among(self, donors: Ints | Mask | slice) -> Self:
         """The same task with only some of its donors."""

@@ -6,7 +6,7 @@ At these sizes they beat BLAS and LAPACK: no weighted copy is made, and a call c
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.compiling import FALSE, kernel
 
 # Sums are taken in float32 over this many rows, and in float64 beyond.
 _STRETCH = 1024
@@ -44,6 +44,20 @@ def add_products(a: Floats, weights: Floats, b: Floats, sums: Floats, symmetric:
 
 
 @kernel
+def add_moments(outputs: Floats, weights: Floats, start: int, x: Floats, moments: Floats) -> float:
+    """Add Y'WX for the rows from `start` on that `x` holds, and give their sum of squares."""
+    own, total = weights[start : start + x.shape[1]], 0.0
+    short = np.empty((len(outputs), len(own)), np.float32)
+    for output in range(len(outputs)):
+        values = outputs[output][start:]
+        for i in range(len(own)):
+            short[output, i] = values[i]
+            total += own[i] * values[i] * values[i]
+    add_products(short, own, x, moments, FALSE)
+    return total
+
+
+@kernel
 def add_by_class(x: Floats, weights: Floats, classes: Ints, sums: Floats) -> None:
     for i in range(len(classes)):
         for term in range(len(x)):
@@ -56,6 +70,8 @@ def combine(coefficients: Floats, x: Floats, result: Floats, start: int) -> None
     for first in range(0, x.shape[1], _STRETCH):
         for output in range(len(coefficients)):
             out = result[output][start + first : start + min(first + _STRETCH, x.shape[1])]
+            for i in range(len(out)):
+                out[i] = 0.0
             for term in range(len(x)):
                 coefficient, values = coefficients[output, term], x[term][first:]
                 for i in range(len(out)):
@@ -63,8 +79,9 @@ def combine(coefficients: Floats, x: Floats, result: Floats, start: int) -> None
 
 
 @kernel
-def factor(gram: Floats, strength: float, root: Floats) -> None:
+def factor(gram: Floats, strength: float) -> Floats:
     """The lower Cholesky factor of `gram`, with a penalty on every term but the constant."""
+    root = np.zeros(gram.shape)
     for i in range(len(gram)):
         penalty = strength + _FLOAT32_NOISE * (gram[i, i] + gram[0, 0]) if i else 0.0
         for j in range(i + 1):
@@ -72,6 +89,7 @@ def factor(gram: Floats, strength: float, root: Floats) -> None:
             for k in range(j):
                 rest -= root[i, k] * root[j, k]
             root[i, j] = rest / root[j, j] if j < i else np.sqrt(max(rest, 0.0) + penalty)
+    return root
 
 
 @kernel
@@ -96,10 +114,9 @@ def backward(root: Floats, vectors: Floats) -> None:
 
 
 @kernel
-def solve_ridge(
-    gram: Floats, root: Floats, moments: Floats, total: float, coefficients: Floats
-) -> None:
+def solve_ridge(gram: Floats, root: Floats, moments: Floats, total: float) -> Floats:
     """Solve under the full penalty; and if that explains most of `total`, under a lighter one."""
+    coefficients = np.empty(moments.shape)
     for attempt in range(2):
         for output in range(len(moments)):
             for term in range(len(gram)):
@@ -112,6 +129,6 @@ def solve_ridge(
                 own = coefficients[output, term]
                 explained += own * (moments[output, term] + own)
         if attempt or not explained > 0.5 * total:
-            return
-        root = np.empty(gram.shape)
-        factor(gram, max(1 - explained / total, 0.0), root)
+            break
+        root = factor(gram, max(1 - explained / total, 0.0))
+    return coefficients

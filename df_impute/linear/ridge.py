@@ -1,6 +1,6 @@
 """Weighted ridge regression on a design, fast enough to run for every column in every sweep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from df_impute.arrays import Floats, Ints
 from df_impute.linear import kernels
 from df_impute.linear.design import matrix
 
-_BLOCK = 2048
+_BLOCK = 4096
 _KEPT_CELLS = 4_000_000
 
 
@@ -30,30 +30,22 @@ class Ridge:
     def __init__(
         self, terms: Floats, numbers: Floats, rows: Ints, weights: Floats, room: int = 0
     ) -> None:
-        self.terms, self.numbers, self.rows, self.weights = terms, numbers, rows, weights
-        self.weights32 = weights.astype(np.float32)
+        self.terms, self.numbers, self.rows = terms, numbers, rows
+        self.weights = weights.astype(np.float32)
         kept = room or len(terms) * len(rows) <= _KEPT_CELLS
         self.x = matrix(terms, numbers, rows, room) if kept else None
-        gram = np.zeros((len(terms), len(terms)))
-        for part, x in self._blocks():
-            kernels.add_products(x, self.weights32[part], x, gram, True)
-        self._use(gram)
-
-    def extend(self, terms: Floats, gram: Floats) -> None:
-        """Take on the terms that now follow the old ones in `x`, with the new `gram`."""
-        self.terms = np.concatenate((self.terms, terms))
-        self._use(gram)
+        self.gram: Floats = np.zeros((len(terms), len(terms)))
+        for start, x in self._blocks():
+            kernels.add_products(x, self.weights[start : start + x.shape[1]], x, self.gram, True)
+        self.root = kernels.factor(self.gram, 1.0)
 
     def solve(self, outputs: Floats) -> Floats:
         """(outputs, terms) coefficients. The outputs should be centred, as float32 is short."""
-        moments, short = np.zeros((len(outputs), len(self.terms))), outputs.astype(np.float32)
-        for part, x in self._blocks():
-            own = np.ascontiguousarray(short[:, part])
-            kernels.add_products(own, self.weights32[part], x, moments, False)
-        coefficients = np.empty_like(moments)
-        total = float(np.vdot(outputs * self.weights, outputs))
-        kernels.solve_ridge(self.gram, self.root, moments, total, coefficients)
-        return coefficients
+        moments, total = np.zeros((len(outputs), len(self.terms))), 0.0
+        outputs = np.ascontiguousarray(outputs, dtype=np.float64)
+        for start, x in self._blocks():
+            total += kernels.add_moments(outputs, self.weights, start, x, moments)
+        return kernels.solve_ridge(self.gram, self.root, moments, total)
 
     def fitted(self, coefficients: Floats) -> Floats:
         """(outputs, rows) predictions for the rows of the fit."""
@@ -62,39 +54,29 @@ class Ridge:
     def predict(self, coefficients: Floats, rows: Ints) -> Floats:
         return self._combine(coefficients, self._blocks_of(rows), len(rows))
 
-    def whitened(self, vectors: Floats) -> Floats:
-        """Each row times the inverse of `root`, in place."""
-        kernels.forward(self.root, vectors)
-        return vectors
-
     def class_sums(self, classes: Ints, n_classes: int) -> Floats:
         """X'WY as (classes, terms) for class indicators Y."""
         sums = np.zeros((n_classes, len(self.terms)))
-        for part, x in self._blocks():
+        for start, x in self._blocks():
+            part = slice(start, start + x.shape[1])
             if n_classes > 16:
                 kernels.add_by_class(x, self.weights[part], classes[part], sums)
             else:
                 indicators = (classes[part] == np.arange(n_classes)[:, None]).astype(np.float32)
-                kernels.add_products(indicators, self.weights32[part], x, sums, False)
+                kernels.add_products(indicators, self.weights[part], x, sums, False)
         return sums
 
-    def _use(self, gram: Floats) -> None:
-        self.gram, self.root = gram, np.zeros(gram.shape)
-        kernels.factor(gram, 1.0, self.root)
+    def _blocks(self) -> Iterable[tuple[int, Floats]]:
+        """The design matrix in pieces, each with its first row."""
+        return self._blocks_of(self.rows) if self.x is None else [(0, self.x[: len(self.terms)])]
 
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
-        if self.x is None:
-            return self._blocks_of(self.rows)
-        return iter([(slice(0, None), self.x[: len(self.terms)])])
-
-    def _blocks_of(self, rows: Ints) -> Iterator[tuple[slice, Floats]]:
+    def _blocks_of(self, rows: Ints) -> Iterable[tuple[int, Floats]]:
         for start in range(0, len(rows), _BLOCK):
-            part = slice(start, start + _BLOCK)
-            yield part, matrix(self.terms, self.numbers, rows[part])
+            yield start, matrix(self.terms, self.numbers, rows[start : start + _BLOCK])
 
     @staticmethod
-    def _combine(coefficients: Floats, blocks: Iterator[tuple[slice, Floats]], n: int) -> Floats:
-        result = np.zeros((len(coefficients), n))
-        for part, x in blocks:
-            kernels.combine(coefficients, x, result, part.start)
+    def _combine(coefficients: Floats, blocks: Iterable[tuple[int, Floats]], n: int) -> Floats:
+        result = np.empty((len(coefficients), n))
+        for start, x in blocks:
+            kernels.combine(coefficients, x, result, start)
         return result

@@ -3,9 +3,16 @@
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.compiling import FALSE, TRUE, kernel, variable
 from df_impute.linear.design import CLIP, CUBE, HINGE, KNOT_SHARES, PRODUCT, Design, fill, matrix
-from df_impute.linear.kernels import add_products
+from df_impute.linear.kernels import (
+    add_moments,
+    add_products,
+    combine,
+    factor,
+    forward,
+    solve_ridge,
+)
 from df_impute.linear.ridge import Ridge
 
 MAX_ADDED = 12
@@ -39,56 +46,59 @@ def screen(
     return design.keep(chosen)
 
 
-def add_terms(ridge: Ridge, knots: Floats, outputs: Floats, room: int) -> Floats:
-    """Extend a fit by forward selection of products, powers and hinges, and give its coefficients.
+def add_terms(ridge: Ridge, knots: Floats, outputs: Floats, room: int) -> tuple[Floats, Floats]:
+    """Extend a fit by forward selection of products, powers and hinges.
 
-    Raw scores against the residuals make a shortlist, and the choice within it is exact. The ridge
-    needs `WORKSPACE` terms of room.
+    Gives the coefficients and the fitted values. The ridge needs `WORKSPACE` terms of room.
     """
     assert ridge.x is not None
-    coefficients, room = ridge.solve(outputs), min(room, MAX_ADDED)
-    x, weights, shortlist = ridge.x, ridge.weights32, np.zeros((_SHORTLIST, 5))
-    standardised = np.empty(outputs.shape, dtype=np.float32)
-    for _ in range(_ROUNDS if room > 0 else 0):
-        if _standardise(outputs, ridge.fitted(coefficients), ridge.weights, standardised) < 1e-8:
+    added, ridge.gram, ridge.root, coefficients, fitted = _extend(
+        ridge.x, ridge.numbers, ridge.rows, ridge.weights, ridge.gram, ridge.root, knots,
+        np.ascontiguousarray(outputs), max(min(room, MAX_ADDED), 0),
+    )  # fmt: skip
+    if len(added):
+        ridge.terms = np.concatenate((ridge.terms, added))
+    return coefficients, fitted
+
+
+@kernel
+def _extend(
+    x: Floats,
+    numbers: Floats,
+    rows: Ints,
+    weights: Floats,
+    gram: Floats,
+    root: Floats,
+    knots: Floats,
+    outputs: Floats,
+    room: int,
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Raw scores against the residuals make a shortlist, and the choice within it is exact."""
+    terms, first, rounds = np.zeros((WORKSPACE, 5)), len(gram), _ROUNDS
+    fitted, residuals = np.empty(outputs.shape), np.empty(outputs.shape, np.float32)
+    while True:
+        old, moments = len(gram), np.zeros((len(outputs), len(gram)))
+        total = add_moments(outputs, weights, variable(0), x[:old], moments)
+        coefficients = solve_ridge(gram, root, moments, total)
+        combine(coefficients, x[:old], fitted, variable(0))
+        free, shortlist = room - (old - first), terms[old - first :]
+        if not (rounds and free) or _standardise(outputs, fitted, weights, residuals) < 1e-8:
             break
-        count = _shortlist_products(ridge, len(knots), coefficients, standardised, shortlist)
-        count = _shortlist_bends(x, knots, weights, standardised, shortlist, count)
-        if not count:
-            break
-        old = len(ridge.terms)
-        candidates, gains = x[old : old + count], np.zeros(count)
-        fill(shortlist[:count], ridge.numbers, ridge.rows, x, candidates)
+        count = _shortlist_products(
+            x, gram, len(knots), coefficients, weights, residuals, shortlist
+        )
+        count = _shortlist_bends(x, knots, weights, residuals, shortlist, count)
+        fill(shortlist[:count], numbers, rows, x, x[old : old + count])
         cross, scores = np.zeros((count, old + count)), np.zeros((len(outputs), count))
-        add_products(candidates, weights, x[: old + count], cross, False)
-        add_products(standardised, weights, candidates, scores, False)
-        known = ridge.whitened(cross[:, :old].copy())
-        partial = cross[:, old:] - known @ known.T
-        needed = NEEDED_GAIN + 3 * (len(outputs) - 1)
-        _select(partial, cross, scores, needed, room, ridge.gram[0, 0], gains)
-        if not len(picked := gains.nonzero()[0]):
+        add_products(x[old : old + count], weights, x[: old + count], cross, FALSE)
+        add_products(residuals, weights, x[old : old + count], scores, FALSE)
+        picked, gain = _select(_partial(cross, root), scores, free, gram[0, 0])
+        if not len(picked):
             break
-        gram = np.empty((old + len(picked), old + len(picked)))
-        _take_on(ridge.gram, cross, picked, x, gram)
-        ridge.extend(shortlist[picked], gram)
-        coefficients, room = ridge.solve(outputs), room - len(picked)
-        if room <= 0 or gains.max() < _STRONG_GAIN * max(1, len(weights) / 2000):
-            break
-    return coefficients
-
-
-def _shortlist_products(
-    ridge: Ridge, mains: int, coefficients: Floats, residuals: Floats, shortlist: Floats
-) -> int:
-    """List the products with the best raw scores, and count them."""
-    assert ridge.x is not None
-    factors, variances = np.empty(min(mains, _MAX_FACTORS), dtype=np.intp), np.empty(mains)
-    clipped = np.empty((len(factors), len(ridge.rows)), dtype=np.float32)
-    count = _choose_factors(ridge.x, ridge.gram, coefficients, variances, factors, clipped)
-    sums, clipped = np.zeros((len(residuals), count, count)), clipped[:count]
-    for pull, own in zip(residuals * ridge.weights32, sums, strict=True):
-        add_products(clipped, pull, clipped, own, True)
-    return _best_products(sums, factors, variances, ridge.gram[0, 0], shortlist)
+        gram = _take_on(gram, cross, picked, x, shortlist)
+        root = factor(gram, 1.0)
+        rounds = rounds - 1 if gain >= _STRONG_GAIN * max(1, len(weights) / 2000) else 0
+    return terms[: len(gram) - first], gram, root, coefficients, fitted
 
 
 @kernel
@@ -119,47 +129,59 @@ def _pop_largest(scores: Floats, floor: float) -> int:
 
 
 @kernel
-def _choose_factors(
-    x: Floats, gram: Floats, coefficients: Floats, variances: Floats, factors: Ints, clipped: Floats
+def _shortlist_products(
+    x: Floats,
+    gram: Floats,
+    mains: int,
+    coefficients: Floats,
+    weights: Floats,
+    residuals: Floats,
+    shortlist: Floats,
 ) -> int:
-    """The strongest main effects, without rare dummies, whose products are noise."""
-    strengths, clip = np.empty(len(variances)), np.float32(CLIP)
-    for term in range(len(variances)):
+    """List the products with the best raw scores, and count them."""
+    factors, variances = _strongest(gram, mains, coefficients)
+    size, clip = len(factors), np.float32(CLIP)
+    clipped, pull = np.empty((size, len(weights)), np.float32), np.empty(len(weights), np.float32)
+    for a in range(size):
+        source = x[factors[a]]
+        for i in range(len(weights)):
+            clipped[a, i] = min(max(source[i], -clip), clip)
+    scores = np.zeros((size, size))
+    for output in range(len(residuals)):
+        for i in range(len(weights)):
+            pull[i] = residuals[output, i] * weights[i]
+        sums = np.zeros((size, size))
+        add_products(clipped, pull, clipped, sums, TRUE)
+        for a in range(size):
+            for b in range(a + 1, size):
+                spread = gram[0, 0] * variances[factors[a]] * variances[factors[b]]
+                scores[a, b] += sums[a, b] * sums[a, b] / spread
+    for count in range(_SHORTLISTED_PRODUCTS):
+        place = _pop_largest(scores.ravel(), NEEDED_GAIN / 2)
+        if place < 0:
+            return count
+        row = shortlist[count]
+        row[0], row[1], row[2] = PRODUCT, factors[place // size], factors[place % size]
+    return _SHORTLISTED_PRODUCTS
+
+
+@kernel
+def _strongest(gram: Floats, mains: int, coefficients: Floats) -> tuple[Ints, Floats]:
+    """The strongest main effects but rare dummies, whose products are noise; all variances."""
+    strengths, variances = np.empty(mains), np.empty(mains)
+    for term in range(mains):
         mean = gram[0, term] / gram[0, 0]
         variances[term] = gram[term, term] / gram[0, 0] - mean * mean
         strengths[term] = 0.0 if variances[term] > 0.03 else -np.inf
         for output in range(len(coefficients)):
-            strengths[term] += (
-                coefficients[output, term] * coefficients[output, term] * variances[term]
-            )
-    for count in range(len(factors)):
-        term = factors[count] = _pop_largest(strengths, -0.5)
-        if term < 0:
-            return count
-        for i in range(x.shape[1]):
-            clipped[count, i] = min(max(x[term, i], -clip), clip)
-    return len(factors)
-
-
-@kernel
-def _best_products(
-    sums: Floats, factors: Ints, variances: Floats, total: float, shortlist: Floats
-) -> int:
-    size = sums.shape[1]
-    scores = np.empty(size * size)
-    for a in range(size):
-        for b in range(size):
-            squares = 0.0
-            for output in range(len(sums) if a < b else 0):
-                squares += sums[output, a, b] * sums[output, a, b]
-            scores[a * size + b] = squares / (total * variances[factors[a]] * variances[factors[b]])
-    for count in range(_SHORTLISTED_PRODUCTS):
-        place = _pop_largest(scores, NEEDED_GAIN / 2)
-        if place < 0:
-            return count
-        shortlist[count, 0] = PRODUCT
-        shortlist[count, 1], shortlist[count, 2] = factors[place // size], factors[place % size]
-    return _SHORTLISTED_PRODUCTS
+            own = coefficients[output, term]
+            strengths[term] += own * own * variances[term]
+    factors = np.empty(_MAX_FACTORS, np.intp)
+    for count in range(_MAX_FACTORS):
+        factors[count] = _pop_largest(strengths, -0.5)
+        if factors[count] < 0:
+            return factors[:count], variances
+    return factors, variances
 
 
 @kernel
@@ -194,48 +216,69 @@ def _shortlist_bends(
 
 
 @kernel
-def _select(
-    partial: Floats,
-    cross: Floats,
-    scores: Floats,
-    needed: float,
-    room: int,
-    total: float,
-    gains: Floats,
-) -> None:
-    """Pick terms one by one, sweeping each out of the others. The picked ones get a gain."""
-    count, unexplained = len(gains), 1.0
-    for term in range(count):  # a term that the others all but span must not win by rounding
-        partial[term, term] += 1 + 1e-4 * cross[term, cross.shape[1] - count + term]
+def _partial(cross: Floats, root: Floats) -> Floats:
+    """The candidates' cross-products once the old terms are swept out of them, with a penalty."""
+    count, old = len(cross), len(root)
+    known, partial = np.empty((count, old)), np.empty((count, count))
+    for a in range(count):
+        for term in range(old):
+            known[a, term] = cross[a, term]
+    forward(root, known)
+    for a in range(count):
+        for b in range(count):
+            rest = cross[a, old + b]
+            for term in range(old):
+                rest -= known[a, term] * known[b, term]
+            partial[a, b] = rest
+        # A term that the others all but span must not win by rounding.
+        partial[a, a] += 1 + 1e-4 * cross[a, old + a]
+    return partial
+
+
+@kernel
+def _select(partial: Floats, scores: Floats, room: int, total: float) -> tuple[Ints, float]:
+    """Pick terms one by one, sweeping each out of the others. Gives them, and the largest gain."""
+    count, unexplained, largest = len(partial), 1.0, 0.0
+    needed, taken = NEEDED_GAIN + 3 * (len(scores) - 1), np.zeros(count)
     for _ in range(room):
         best, pick = needed * max(unexplained, 0.01), -1
         for term in range(count):
             gain = 0.0
             for output in range(len(scores)):
                 gain += scores[output, term] * scores[output, term] / partial[term, term]
-            if gains[term] == 0 and gain > best:
+            if not taken[term] and gain > best:
                 best, pick = gain, term
         if pick < 0:
-            return
-        gains[pick], unexplained = best, unexplained - best / (total * len(scores))
+            break
+        taken[pick], largest = 1, max(largest, best)
+        unexplained -= best / (total * len(scores))
         for term in range(count):
-            if gains[term] == 0:
+            if not taken[term]:
                 ratio = partial[term, pick] / partial[pick, pick]
                 for output in range(len(scores)):
                     scores[output, term] -= ratio * scores[output, pick]
                 for other in range(count):
                     partial[term, other] -= ratio * partial[pick, other]
+    picked, n_picked = np.empty(count, np.intp), 0
+    for term in range(count):
+        picked[n_picked] = term
+        n_picked += taken[term] > 0
+    return picked[:n_picked], largest
 
 
 @kernel
-def _take_on(old_gram: Floats, cross: Floats, picked: Ints, x: Floats, gram: Floats) -> None:
-    """Move the picked candidates up behind the old terms, and fill in the larger `gram`."""
-    old = len(old_gram)
-    for a in range(len(gram)):
+def _take_on(gram: Floats, cross: Floats, picked: Ints, x: Floats, shortlist: Floats) -> Floats:
+    """Move the picked candidates up behind the old terms, and give the larger `gram`."""
+    old = len(gram)
+    larger = np.empty((old + len(picked), old + len(picked)))
+    for a in range(len(larger)):
         for b in range(a + 1):
             column = b if b < old else old + picked[b - old]
-            gram[a, b] = gram[b, a] = old_gram[a, b] if a < old else cross[picked[a - old], column]
-        if a >= old:
-            source, target = x[old + picked[a - old]], x[a]
-            for i in range(len(source)):
-                target[i] = source[i]
+            larger[a, b] = larger[b, a] = gram[a, b] if a < old else cross[picked[a - old], column]
+    for place in range(len(picked)):
+        source, target = x[old + picked[place]], x[old + place]
+        for i in range(len(source)):
+            target[i] = source[i]
+        for field in range(shortlist.shape[1]):
+            shortlist[place, field] = shortlist[picked[place], field]
+    return larger

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import lean_kernel
+from df_impute.compiling import FALSE, lean_kernel
 from df_impute.trees import chisquared, kernels
 from df_impute.trees.chisquared import Tables
 from df_impute.trees.rules import IF_NULL, NEXT_RULE, Data, Rules, mark_sides, record, sharpen
@@ -61,7 +61,7 @@ def _best_subset(
     cells: Floats, totals: Floats, min_leaf: int, best: float, scratch: kernels.Scratch
 ) -> float:
     """Try every subset of a few levels: with three classes, no order need hold the best one."""
-    width, present, sums = len(totals), scratch.sequence, scratch.sums
+    width, present, sums = len(totals), scratch.sequence, scratch.axis
     goes_left: Mask = scratch.goes_left
     length = 0
     for b in range(len(cells) // width):
@@ -159,7 +159,7 @@ def choose(
                 among, pair, attempts = tables.occupied[: max(pair, 1)], 0, attempts + 1
                 for g in among:
                     tables.statistic[g] = -1.0
-            kernels.count(data.bins, offsets, among, donors, data.lanes, histogram)
+            kernels.count(data.bins, offsets, among, donors, data.lanes, histogram, FALSE)
             if surrogates:
                 gain, f = best_observed_split(
                     data, among, histogram, totals, min_leaf, needed, scratch, search.totals

@@ -1,15 +1,12 @@
-"""The one loop that grows every tree.
-
-It calls kernels in the files beside it. numba's cache does not notice when those change, so touch
-this file, and the other callers, after editing one.
-"""
+"""The one loop that grows every tree."""
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import lean_kernel, variable
+from df_impute.compiling import FALSE, TRUE, lean_kernel, variable
 from df_impute.trees import kernels
 from df_impute.trees.choosing import Search, choose
+from df_impute.trees.lanes import LANES, load, plus, store, zeros
 from df_impute.trees.rules import Data, mark_sides
 
 NODE_FIELDS = 9
@@ -43,11 +40,11 @@ def descend(
     """
     bins, offsets, lanes, rows = data.bins, data.offsets, data.lanes, data.rows
     n_donors, width = lanes.shape
-    every, totals, spare = scratch.every, scratch.totals, scratch.spare
+    every, totals, spare = scratch.every[: bins.shape[1]], scratch.totals, scratch.spare
     nodes[0, START], nodes[0, STOP], nodes[0, ZOOM], nodes[0, DEPTH] = 0, n_donors, -1, 0
     nodes[0, FIRST_RECIPIENT], nodes[0, END_OF_RECIPIENTS] = n_donors, len(rows)
     if search is None:
-        kernels.count(bins, offsets, every, order[:n_donors], lanes, histograms[0])
+        kernels.count(bins, offsets, every, order[:n_donors], lanes, histograms[0], FALSE)
     waiting = scratch.waiting
     n_nodes, n_rules, top, waiting[0] = 1, variable(0), 0, 0
     while top >= 0:
@@ -60,12 +57,12 @@ def descend(
             wanted = (wanted or len(rows) == n_donors) and node[DEPTH] < search.max_depth
         if len(donors) >= 2 * min_leaf and wanted:
             raw = 0.0
-            for lane in range(width):
-                totals[lane] = 0.0
-            for member in donors:
-                raw += squares[np.uintp(member)]
-                for lane in range(0, width, kernels.LANES):
-                    kernels.add_lanes(totals, lane, lanes, member * width + lane)
+            for lane in range(0, width, LANES):
+                raw, sums = 0.0, zeros()
+                for i in range(len(donors)):
+                    raw += squares[np.uintp(donors[i])]
+                    sums = plus(sums, load(lanes, donors[i] * width + lane))
+                store(totals, lane, sums)
             spread = raw
             for lane in range(2, width):
                 spread -= totals[lane] * totals[lane] / totals[1]
@@ -78,14 +75,14 @@ def descend(
                 if zoom >= 0 and len(donors) > 2 * FEW_BINS:
                     only = every[zoom : zoom + 1]
                     if search is not None:
-                        kernels.count(bins, offsets, only, donors, lanes, histogram)
+                        kernels.count(bins, offsets, only, donors, lanes, histogram, FALSE)
                     occupied, null = 0, offsets[zoom + 1] - offsets[zoom] - 1
                     for b in range(offsets[zoom], offsets[zoom] + null):
                         occupied += histogram[b * width] > 0.5
                     if occupied <= FEW_BINS:
                         numbers = data.numbers[data.predictors[zoom]]
                         kernels.zoom(bins, zoom, null, numbers, rows, donors, recipients)
-                        kernels.count(bins, offsets, only, donors, lanes, histogram)
+                        kernels.count(bins, offsets, only, donors, lanes, histogram, FALSE)
                 if search is None:
                     gain, f = kernels.best_split(
                         histogram, offsets, data.unordered, every, totals, min_leaf, needed, scratch
@@ -95,6 +92,7 @@ def descend(
                         search, data, donors, histogram, totals, min_leaf, needed, scratch, n_rules
                     )
         node[FEATURE], node[LEFT] = f, n_nodes if f >= 0 else -1
+        gains[waiting[top]] = gain if f >= 0 else 0.0
         if f < 0:
             for members in (donors, recipients):
                 for member in members:
@@ -102,7 +100,6 @@ def descend(
             top -= 1
             continue
 
-        gains[waiting[top]] = gain
         left, right, goes_left = nodes[n_nodes], nodes[n_nodes + 1], scratch.goes_left
         for field, members in ((START, donors), (FIRST_RECIPIENT, recipients)):
             if search is None:
@@ -121,16 +118,21 @@ def descend(
         top, n_nodes = top + 1, n_nodes + 2
 
         if search is None:
-            # Count the smaller child. The larger one's histogram is what remains of its parent's.
-            small, large = nodes[smaller], nodes[larger]
-            subtract = (
-                large[STOP] - large[START] >= 2 * min_leaf
-                and large[END_OF_RECIPIENTS] > large[FIRST_RECIPIENT]
-            )
-            if subtract or small[STOP] - small[START] >= 2 * min_leaf:
-                own, members = histograms[top], order[small[START] : small[STOP]]
-                kernels.count(bins, offsets, every, members, lanes, own)
-                if subtract:
-                    for i in range(len(own)):
-                        histogram[i] -= own[i]
+            # The larger child's histogram is what remains of its parent's.
+            small = nodes[smaller]
+            own, members = histograms[top], order[small[START] : small[STOP]]
+            subtract = _is_open(nodes[larger], min_leaf)
+            if _is_open(small, min_leaf):
+                kernels.count(bins, offsets, every, members, lanes, own, FALSE)
+                for i in range(len(own) if subtract else 0):
+                    histogram[i] -= own[i]
+            elif subtract:
+                kernels.count(bins, offsets, every, members, lanes, histogram, TRUE)
     return n_nodes, n_rules
+
+
+@lean_kernel
+def _is_open(node: Ints, min_leaf: int) -> bool:
+    """The node is large enough to split, and holds a recipient."""
+    large = node[STOP] - node[START] >= 2 * min_leaf
+    return bool(large and node[END_OF_RECIPIENTS] > node[FIRST_RECIPIENT])

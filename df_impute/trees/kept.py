@@ -169,8 +169,8 @@ class Grower:
         data = whole._replace(bins=bins, rows=rows, lanes=lanes)
         search = self._search(data, used, seed, evidence)
         nodes, _, _, leaf, n_rules = growing.run(
-            data, squares[used] * weights, growing.scratch_for(data), search,
-            self.growth.min_leaf, self.growth.min_gain,
+            data, squares[used] * weights, search, self.growth.min_leaf,
+            float(self.growth.min_gain), 0.0,
         )  # fmt: skip
         left = nodes[:, descent.LEFT].copy()
         value, weight = np.zeros((len(left), len(self.outputs))), np.zeros(len(left))

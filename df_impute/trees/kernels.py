@@ -4,61 +4,51 @@ Local rows are the donors followed by the recipients. A histogram is flat: the l
 predictor f start at ``(offsets[f] + b) * width``.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import lean_kernel
+from df_impute.compiling import lean_kernel, variable
+from df_impute.trees.lanes import LANES, bits, load, negated, plus, store, zeros
 
-LANES = 4
+_MARGIN = 1 << 22  # in the last bits of a float: a relative 1e-9
 
 
 class Scratch(NamedTuple):
-    """Working room. `every` counts up through the predictors, and `goes_left` goes by bin."""
+    """Working room.
+
+    Attributes
+    ----------
+    every : int array
+        Counts up through the predictors, and through the bins of any one.
+    goes_left : (bins,) bool
+    sums : (width / LANES, cuts * LANES) float
+        The lanes of the left side of each cut on trial.
+    gains : (cuts,) float
+    ends : (2 * predictors,) int
+        Where the cuts of each predictor end: those with null last, and those with null first.
+    """
 
     every: Ints
     goes_left: Mask
     sequence: Ints
     keys: Floats
+    axis: Floats
     sums: Floats
+    gains: Floats
+    ends: Ints
     totals: Floats
     spare: Ints
     waiting: Ints
 
 
-def _add_lanes(_: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
-    """``into.flat[at : at + 4] += source.flat[start : start + 4]``, as one vector instruction."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-
-        def pointer(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, args[argument])
-            return builder.bitcast(
-                builder.gep(array.data, [args[argument + 1]]), vector.as_pointer()
-            )
-
-        target, addend = pointer(0), pointer(2)
-        total = builder.fadd(builder.load(target, align=8), builder.load(addend, align=8))
-        builder.store(total, target, align=8)
-
-    return types.void(into, types.intp, source, types.intp), generate
-
-
-add_lanes: Any = intrinsic(_add_lanes)
-
-
 @lean_kernel
-def fill_lanes(outputs: Floats, weights: Floats, lanes: Floats, squares: Floats) -> None:
-    for row in range(len(weights)):
-        lanes[row, 0], lanes[row, 1] = 1.0, weights[row]
-        for output in range(len(outputs)):
-            lanes[row, 2 + output] = weights[row] * outputs[output, row]
-            squares[row] += weights[row] * outputs[output, row] * outputs[output, row]
+def add_row(into: Floats, cell: int, lanes: Floats, row: int) -> None:
+    width = lanes.shape[1]
+    for lane in range(0, width, LANES):
+        at = cell * width + lane
+        store(into, at, plus(load(into, at), load(lanes, row * width + lane)))
 
 
 @lean_kernel
@@ -71,59 +61,78 @@ def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
 
 @lean_kernel
 def count(
-    bins: Ints, offsets: Ints, among: Ints, members: Ints, lanes: Floats, into: Floats
+    bins: Ints, offsets: Ints, among: Ints, members: Ints, lanes: Floats, into: Floats, out: bool
 ) -> None:
-    """Fill the histograms of these predictors from these donors."""
-    width = lanes.shape[1]
-    for f in among:
-        for i in range(np.uintp(offsets[f] * width), np.uintp(offsets[f + 1] * width)):
+    """Fill the histograms of these predictors from these donors, or take the donors `out`."""
+    width, every = lanes.shape[1], len(among) == bins.shape[1]
+    for k in range(0 if out else 1 if every else len(among)):
+        first, end = (0, len(among)) if every else (among[k], among[k] + 1)
+        for i in range(np.uintp(offsets[first] * width), np.uintp(offsets[end] * width)):
             into[i] = 0.0
-    every = len(among) == bins.shape[1]
     for lane in range(0, width, LANES):
-        for member in members:
-            row, start = np.uintp(member), member * width + lane
+        for i in range(len(members)):
+            row, own = np.uintp(members[i]), load(lanes, members[i] * width + lane)
+            own = negated(own) if out else own
             for k in range(np.uintp(len(among))):
                 f = k if every else np.uintp(among[k])
-                add_lanes(into, (offsets[f] + bins[row, f]) * width + lane, lanes, start)
+                at = (offsets[f] + bins[row, f]) * width + lane
+                store(into, at, plus(load(into, at), own))
 
 
 @lean_kernel
-def scan(
-    cells: Floats,
-    sequence: Ints,
-    length: int,
-    totals: Floats,
-    min_leaf: int,
-    best: float,
-    sums: Floats,
-) -> tuple[float, int]:
-    """The best cut in this sequence of bins that beats `best`: its gain and last bin on the left.
+def accumulate(
+    cells: Floats, first: int, sequence: Ints, length: int, sums: Floats, n_cuts: int
+) -> int:
+    """Put a cut on trial between each two bins of the sequence, and count all cuts so far."""
+    width = len(sums) * LANES
+    for group in range(len(sums)):
+        running, out = zeros(), group * sums.shape[1] + n_cuts * LANES
+        for i in range(length - 1):
+            at = (first + sequence[np.uintp(i)]) * width + group * LANES
+            running = plus(running, load(cells, at))
+            store(sums, out + i * LANES, running)
+    return n_cuts + max(length - 1, 0)
 
-    `totals` holds the node's count, its weight, and the mean of each output.
+
+@lean_kernel
+def best_cut(
+    scratch: Scratch, n_cuts: int, totals: Floats, min_leaf: int, best: float
+) -> tuple[float, int]:
+    """The gain and the number of the best cut on trial, if it beats `best`; or else -1.
+
+    `totals` holds the node's count, its weight, and the mean of each output. All loops vectorise.
     """
-    width = np.uintp(len(totals))
-    size = weight = first = second = 0.0
-    for lane in range(np.uintp(LANES), width):
-        sums[lane] = 0.0
-    cut, bar = -1, best / totals[1]
-    for i in range(length - 1):
-        at = np.uintp(sequence[i]) * width
-        size += cells[at]
-        if size > totals[0] - min_leaf:
-            break
-        added = cells[at + np.uintp(1)]
-        weight += added
-        first += cells[at + np.uintp(2)] - added * totals[2]
-        second += cells[at + np.uintp(3)] - added * totals[3]
-        between = first * first + second * second
-        for lane in range(np.uintp(LANES), width):
-            sums[lane] += cells[at + lane] - added * totals[lane]
-            between += sums[lane] * sums[lane]
-        sides = weight * (totals[1] - weight)
-        if between > bar * sides and size >= min_leaf and sides > 0:
-            # The margin lets the first of two equal cuts win, whatever the rounding.
-            cut, bar = i, between / sides * (1 + 1e-9)
-    return bar * totals[1], cut
+    gains, sizes, wide = scratch.gains, scratch.sums[0], len(totals) > LANES
+    for cut in range(n_cuts if wide else 0):
+        gains[cut] = 0.0
+    for group in range(1, len(totals) // LANES):
+        sums, means = scratch.sums[group], totals[group * LANES :]
+        a, b, c, d = means[0], means[1], means[2], means[3]
+        for cut in range(n_cuts):
+            at = cut * LANES
+            weight = sizes[at + 1]
+            gains[cut] += (
+                (sums[at] - weight * a) ** 2
+                + (sums[at + 1] - weight * b) ** 2
+                + (sums[at + 2] - weight * c) ** 2
+                + (sums[at + 3] - weight * d) ** 2
+            )
+    most, total, a, b, top = totals[0] - min_leaf, totals[1], totals[2], totals[3], 0
+    for cut in range(n_cuts):
+        at = cut * LANES
+        size, weight = sizes[at], sizes[at + 1]
+        between = (sizes[at + 2] - weight * a) ** 2 + (sizes[at + 3] - weight * b) ** 2
+        between += gains[cut] if wide else 0.0
+        sides = weight * (total - weight)
+        allowed = (size >= min_leaf) & (size <= most) & (sides > 0)
+        gains[cut] = gain = between * total / sides if allowed else 0.0
+        top = max(top, bits(gain))
+    if top <= bits(best):
+        return best, -1
+    first = n_cuts
+    for cut in range(n_cuts):  # the margin lets the first of equal cuts win, whatever the rounding
+        first = min(first, cut if bits(gains[cut]) >= top - _MARGIN else n_cuts)
+    return gains[first] * (1 + 1e-9), first
 
 
 @lean_kernel
@@ -141,38 +150,58 @@ def sort(keys: Floats, sequence: Ints, length: int) -> None:
 
 
 @lean_kernel
-def _rank_levels(
-    cells: Floats, sequence: Ints, length: int, totals: Floats, keys: Floats, axis: Floats
-) -> None:
+def _rank_levels(cells: Floats, length: int, totals: Floats, scratch: Scratch) -> None:
     """Sort levels by their means along the direction in which they differ most.
 
     For one output or two classes, the best of all subsets is a cut in this order.
     """
-    width = len(totals)
+    width, sequence, keys, axis = len(totals), scratch.sequence, scratch.keys, scratch.axis
     largest = -1.0
-    for i in range(length):
-        at, spread = sequence[i] * width, 0.0
+    for i in range(length):  # start along the level that stands out most
+        at, spread = np.uintp(sequence[i] * width), 0.0
+        own, weight = cells[at:], cells[at + np.uintp(1)]
         for lane in range(2, width):
-            deviation = cells[at + lane] - cells[at + 1] * totals[lane]
-            spread += deviation * deviation
-        if spread > largest * cells[at + 1]:
-            largest = spread / cells[at + 1]
+            spread += (own[lane] - weight * totals[lane]) ** 2
+        if spread > largest * weight:
+            largest = spread / weight
             for lane in range(2, width):
-                axis[lane] = cells[at + lane] - cells[at + 1] * totals[lane]
+                axis[lane] = own[lane] - weight * totals[lane]
     for refined in range(2):
         for i in range(length):
-            at, along = sequence[i] * width, 0.0
+            own, along = cells[np.uintp(sequence[i] * width) :], 0.0
             for lane in range(2, width):
-                along += axis[lane] * (cells[at + lane] - cells[at + 1] * totals[lane])
-            keys[i] = along / cells[at + 1]
-        if refined or (width == LANES and totals[3] == 0):
+                along += axis[lane] * (own[lane] - own[1] * totals[lane])
+            keys[i] = along / own[1]
+        if refined:
             break
         for lane in range(2, width):  # one power step toward the first principal axis
             axis[lane] = 0.0
+        for i in range(length):
+            own = cells[np.uintp(sequence[i] * width) :]
+            for lane in range(2, width):
+                axis[lane] += keys[i] * (own[lane] - own[1] * totals[lane])
+
+
+@lean_kernel
+def _line_up(
+    cells: Floats, unordered: bool, null_first: bool, totals: Floats, scratch: Scratch
+) -> int:
+    """List the occupied bins in the order in which they may be cut, and count them."""
+    width, sequence, length = len(totals), scratch.sequence, variable(0)
+    n_bins = len(cells) // width
+    for i in range(n_bins):
+        b = (i if i else n_bins) - 1 if null_first else i
+        sequence[np.uintp(length)] = b
+        length += cells[np.uintp(b * width)] > 0.5
+    if unordered and length > 2:
+        if width == LANES and totals[3] == 0:  # a single output
             for i in range(length):
-                at = sequence[i] * width
-                axis[lane] += keys[i] * (cells[at + lane] - cells[at + 1] * totals[lane])
-    sort(keys, sequence, length)
+                at = sequence[i] * LANES
+                scratch.keys[i] = cells[np.uintp(at + 2)] / cells[np.uintp(at + 1)]
+        else:
+            _rank_levels(cells, length, totals, scratch)
+        sort(scratch.keys, sequence, length)
+    return length
 
 
 @lean_kernel
@@ -187,61 +216,73 @@ def best_split(
     scratch: Scratch,
 ) -> tuple[float, int]:
     """The gain and the predictor of the best split that beats `best`, and where each bin goes."""
-    width, chosen = len(totals), -1
-    goes_left, sequence, keys, sums = (
-        scratch.goes_left,
-        scratch.sequence,
-        scratch.keys,
-        scratch.sums,
-    )
-    for f in among:
-        cells = histogram[offsets[f] * width : offsets[f + 1] * width]
-        null = offsets[f + 1] - offsets[f] - 1
-        length = 0
-        for b in range(null + 1):
-            sequence[np.uintp(length)] = b
-            length += cells[np.uintp(b * width)] > 0.5
-        if length < 2:
+    width, sums, ends, n_cuts = len(totals), scratch.sums, scratch.ends, variable(0)
+    for k in range(len(among)):
+        f = np.uintp(among[k])
+        first, end = offsets[f], offsets[f + np.uintp(1)]
+        has_null = histogram[np.uintp((end - 1) * width)] > 0.5
+        if not has_null and (not unordered[f] or end - first <= 3):
+            # An empty bin only repeats the cut before it, which costs less than to skip it.
+            n_cuts = accumulate(histogram, first, scratch.every, end - first - 1, sums, n_cuts)
+            ends[2 * k] = ends[2 * k + 1] = n_cuts
             continue
-        if unordered[f] and length > 2:
-            _rank_levels(cells, sequence, length, totals, keys, sums)
-        # Among ordered bins, null may go to either end.
-        for attempt in range(2 if cells[null * width] > 0.5 and not unordered[f] else 1):
-            if attempt:
-                for i in range(length - 1, 0, -1):
-                    sequence[i] = sequence[i - 1]
-                sequence[0] = null
-            gain, cut = scan(cells, sequence, length, totals, min_leaf, best, sums)
-            if cut < 0:
-                continue
-            best, chosen, on_left = gain, f, 0.0
-            for i in range(cut + 1):
-                on_left += cells[sequence[i] * width]
-            # A bin without donors goes to the nearer side if it has an order, else to the larger.
-            by_order = not unordered[f] and sequence[cut] != null and sequence[cut + 1] != null
-            for b in range(null + 1):
-                if by_order and b != null:
-                    goes_left[b] = 2 * b <= sequence[cut] + sequence[cut + 1]
-                elif unordered[f] or b == null:
-                    goes_left[b] = 2 * on_left >= totals[0]
-                else:
-                    goes_left[b] = sequence[cut] != null
-            for i in range(length):
-                goes_left[sequence[i]] = i <= cut
+        cells = histogram[first * width : end * width]
+        for line in range(2):  # among ordered bins, null may go to either end
+            if line == 0 or not unordered[f]:
+                length = _line_up(cells, unordered[f], line == 1, totals, scratch)
+                n_cuts = accumulate(histogram, first, scratch.sequence, length, sums, n_cuts)
+            ends[2 * k + line] = n_cuts
+    best, cut = best_cut(scratch, n_cuts, totals, min_leaf, best)
+    if cut < 0:
+        return best, -1
+    line = 0
+    while ends[line] <= cut:
+        line += 1
+    chosen = among[line // 2]
+    cells = histogram[offsets[chosen] * width : offsets[chosen + 1] * width]
+    length = _line_up(cells, unordered[chosen], line % 2 == 1, totals, scratch)
+    sequence, on_left = scratch.sequence[:length], sums[0, cut * LANES]
+    _mark_bins(cells, sequence, unordered[chosen], on_left, totals, scratch.goes_left)
     return best, chosen
+
+
+@lean_kernel
+def _mark_bins(
+    cells: Floats, sequence: Ints, unordered: bool, on_left: float, totals: Floats, goes_left: Mask
+) -> None:
+    """Send the first bins of the sequence left, as many as hold `on_left` donors."""
+    width, cut, sent = len(totals), -1, 0.0
+    null = len(cells) // width - 1
+    while sent < on_left - 0.5:
+        cut += 1
+        sent += cells[sequence[cut] * width]
+    # A bin without donors goes to the nearer side if it has an order, else to the larger.
+    last, following = sequence[cut], sequence[cut + 1]
+    by_order = not unordered and last != null and following != null
+    for b in range(null + 1):
+        if by_order and b != null:
+            goes_left[b] = 2 * b <= last + following
+        elif unordered or b == null:
+            goes_left[b] = 2 * on_left >= totals[0]
+        else:
+            goes_left[b] = last != null
+    for i in range(len(sequence)):
+        goes_left[sequence[i]] = i <= cut
 
 
 @lean_kernel
 def partition(members: Ints, bins: Ints, f: int, goes_left: Mask, spare: Ints) -> int:
     """Move the rows that go left to the front, keeping their order, and count them."""
     n_left = n_right = 0
-    for member in members:
+    for i in range(len(members)):
+        member = members[i]
         left = goes_left[bins[np.uintp(member), np.uintp(f)]]
         members[np.uintp(n_left)] = spare[np.uintp(n_right)] = member
         n_left += left
         n_right += 1 - left
+    right = members[n_left:]
     for i in range(n_right):
-        members[n_left + i] = spare[i]
+        right[i] = spare[i]
     return n_left
 
 

@@ -164,21 +164,21 @@ def sharpen(
     last = 0
     for i in range(length):
         last += keys[i] > keys[last]
-        for lane in range(0, width, kernels.LANES):
-            kernels.add_lanes(cells, last * width + lane, lanes, near[i] * width + lane)
+        kernels.add_row(cells, last, lanes, near[i])
         keys[last] = keys[i]
     for lane in range(width):
         totals[lane] = 0.0
     for member in donors:
         b = bins[member, f]
         side = null_side if b == null else 1 - goes_left[b]
-        for lane in range(0, width if side != NEXT_RULE else 0, kernels.LANES):
-            kernels.add_lanes(totals, lane, lanes, member * width + lane)
+        if side != NEXT_RULE:
+            kernels.add_row(totals, variable(0), lanes, member)
             if not below <= b <= above:
-                kernels.add_lanes(cells, side * last * width + lane, lanes, member * width + lane)
+                kernels.add_row(cells, side * last, lanes, member)
     for lane in range(2, width):
         totals[lane] /= totals[1]
     for i in range(last + 1):
         near[i] = i
-    cut = kernels.scan(cells, near, last + 1, totals, min_leaf, 0.0, scratch.sums)[1]
+    n_cuts = kernels.accumulate(cells, variable(0), near, last + 1, scratch.sums, variable(0))
+    cut = kernels.best_cut(scratch, n_cuts, totals, min_leaf, 0.0)[1]
     return threshold if cut < 0 else float(keys[cut] + keys[cut + 1]) / 2

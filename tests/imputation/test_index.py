@@ -59,7 +59,8 @@ def test_forward_selection_finds_products_and_bends(rng):
     y = (signal + rng.normal(size=3000))[None]
     features, mains = coded(x)
     model = ridge.Ridge(mains.terms, features.numbers, rows, np.ones(3000), WORKSPACE)
-    coefficients = add_terms(model, mains.knots, y, 12)
+    coefficients, fitted = add_terms(model, mains.knots, y, 12)
+    assert fitted == pytest.approx(model.predict(coefficients, rows))
     assert len(model.terms) <= 9 + 5
     assert (model.predict(coefficients, rows)[0] - signal).std() < 0.15
     assert model.gram == pytest.approx(

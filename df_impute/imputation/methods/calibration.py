@@ -4,9 +4,8 @@ import numpy as np
 
 from df_impute.arrays import Floats
 from df_impute.imputation.methods.forecasts import Classes
-from df_impute.imputation.methods.index import IndexModel
+from df_impute.imputation.methods.index import IndexModel, standardised
 from df_impute.imputation.methods.parametric import logistic
-from df_impute.imputation.methods.pmm import standardised
 from df_impute.imputation.task import Task
 
 _DIRECTIONS = 4

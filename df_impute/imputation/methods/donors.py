@@ -8,7 +8,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.compiling import kernel
 from df_impute.imputation.task import Draw, Task
-from df_impute.searching import count_below
+from df_impute.searching import count_below, search
 from df_impute.trees.growing import Tree
 
 Pick: TypeAlias = Callable[[Ints], Ints]
@@ -48,48 +48,21 @@ class Neighbours:
         rng: np.random.Generator,
     ) -> None:
         # One sort does it all: a key's whole part is its leaf, and the rest is the place in it.
-        keys, wanted = np.empty(len(donor_keys)), np.empty(len(recipient_keys))
-        _keys_by_leaf(
-            donor_keys,
-            recipient_keys,
-            tree.order,
-            tree.leaf,
-            tree.start,
-            tree.stop,
-            tree.left,
-            keys,
-            wanted,
+        keys, wanted = _keys_by_leaf(
+            donor_keys, recipient_keys, tree.order, tree.leaf, tree.start, tree.stop, tree.left
         )
-        self._order = keys.argsort()
-        keys = keys[self._order]
-        self._ties, self._cumulative = _ties(keys), np.zeros(len(keys) + 1)
-        weights[self._order].cumsum(out=self._cumulative[1:])
-        self._guide = np.empty(int(self._cumulative[-1]) + 1, dtype=np.intp)
-        self._windows = np.empty((len(wanted), 2))
-        _find_windows(
-            keys, self._ties, self._cumulative, wanted, count_below(keys, wanted),
-            tree.start[tree.leaf], tree.stop[tree.leaf], reach, self._guide, self._windows,
-        )  # fmt: skip
-        self._rng = rng
+        self._order, self._rng = keys.argsort(), rng
+        self._line = _find_windows(
+            keys, self._order, weights, wanted, tree.leaf, tree.start, tree.stop, reach
+        )
 
     def __call__(self, which: Ints) -> Ints:
-        return self.several(which, 1)[:, 0]
+        return self.several(which, 1).ravel()
 
     def several(self, which: Ints, count: int) -> Ints:
         """(which, count) donors, one from each equal stretch of the neighbourhood."""
-        donors = np.empty((len(which), count), dtype=np.intp)
         uniforms = self._rng.random((len(which), count, 2))
-        _within_windows(
-            self._order,
-            self._ties,
-            self._cumulative,
-            self._guide,
-            self._windows,
-            which,
-            uniforms,
-            donors,
-        )
-        return donors
+        return _within_windows(self._order, *self._line, which, uniforms)
 
 
 def from_nearest(
@@ -108,20 +81,16 @@ def from_nearest(
     return pick
 
 
+@kernel
 def _ties(keys: Floats) -> Ints:
     """(keys, 2): where the run of equal keys around each place starts and stops."""
-    ties = np.empty((len(keys), 2), dtype=np.int32)
-    _mark_ties(keys, ties)
-    return ties
-
-
-@kernel
-def _mark_ties(keys: Floats, ties: Ints) -> None:
+    ties, last = np.empty((len(keys), 2), np.int32), len(keys) - 1
     start, stop = 0, len(keys)
     for up in range(len(keys)):
-        down = len(keys) - 1 - up
-        ties[up, 0] = start = start if keys[up] == keys[start] else up
-        ties[down, 1] = stop = stop if keys[down] == keys[stop - 1] else down + 1
+        down = last - up
+        ties[up, 0] = start = start if keys[up] == keys[max(up - 1, 0)] else up
+        ties[down, 1] = stop = stop if keys[down] == keys[min(down + 1, last)] else down + 1
+    return ties
 
 
 @kernel
@@ -133,51 +102,58 @@ def _keys_by_leaf(
     start: Ints,
     stop: Ints,
     left: Ints,
-    keys: Floats,
-    wanted: Floats,
-) -> None:
-    largest = 1e-300
-    for key in donor_keys:
-        largest = max(largest, abs(key))
+) -> tuple[Floats, Floats]:
+    keys, wanted, largest = np.empty(len(donor_keys)), np.empty(len(leaf)), 1e-300
+    for i in range(len(keys)):
+        largest = max(largest, abs(donor_keys[i]))
     scale = 0.4 / largest
     for node in range(len(left)):
         for i in range(start[node], stop[node] if left[node] < 0 else 0):
-            keys[order[i]] = start[node] + min(max(donor_keys[order[i]] * scale, -0.45), 0.45)
+            donor = np.uintp(order[np.uintp(i)])
+            keys[donor] = start[node] + min(max(donor_keys[donor] * scale, -0.45), 0.45)
     for i in range(len(leaf)):
         wanted[i] = start[leaf[i]] + min(max(recipient_keys[i] * scale, -0.45), 0.45)
+    return keys, wanted
 
 
 @kernel
 def _find_windows(
-    keys: Floats,
-    ties: Ints,
-    cumulative: Floats,
+    unsorted: Floats,
+    order: Ints,
+    weights: Floats,
     wanted: Floats,
-    places: Ints,
-    starts: Ints,
-    stops: Ints,
+    leaf: Ints,
+    start: Ints,
+    stop: Ints,
     reach: float,
-    guide: Ints,
-    windows: Floats,
-) -> None:
-    """Fill each recipient's stretch of weight, and `guide`: the place of each whole weight."""
-    place = 0
+) -> tuple[Ints, Floats, Ints, Floats]:
+    """Lay the donors' weights end to end, and find each recipient's stretch of them.
+
+    Returns the ties, the weight before each place, the place of each whole weight, and the
+    (recipients, 2) stretches.
+    """
+    keys, cumulative, total = np.empty(len(order)), np.empty(len(order) + 1), 0.0
+    for place in range(len(order)):
+        donor = np.uintp(order[place])
+        keys[place], cumulative[place] = unsorted[donor], total
+        total += weights[donor]
+    cumulative[-1], guide, place = total, np.zeros(int(total) + 2, np.intp), 0
+    for own in range(len(order)):  # two passes with no branch beat one that hunts for each weight
+        guide[np.uintp(np.ceil(cumulative[own]))] = own
     for weight in range(len(guide)):
-        while place + 1 < len(keys) and cumulative[place + 1] <= weight:
-            place += 1
-        guide[weight] = place
+        guide[weight] = place = max(place, guide[weight])
+    ties, places, windows = _ties(keys), search(keys, wanted), np.empty((len(wanted), 2))
     for i in range(len(wanted)):
         first = end = places[i]
-        if first < stops[i] and keys[first] == wanted[i]:
+        if first < stop[leaf[i]] and keys[first] == wanted[i]:
             end = ties[first, 1]
         low, high = cumulative[first], cumulative[end]
         if end - first < reach:  # too few donors are just like this recipient
             middle = (low + high) / 2
-            low, high = (
-                max(middle - reach, cumulative[starts[i]]),
-                min(middle + reach, cumulative[stops[i]]),
-            )
+            low = max(middle - reach, cumulative[start[leaf[i]]])
+            high = min(middle + reach, cumulative[stop[leaf[i]]])
         windows[i, 0], windows[i, 1] = low, high
+    return ties, cumulative, guide, windows
 
 
 @kernel
@@ -189,9 +165,9 @@ def _within_windows(
     windows: Floats,
     which: Ints,
     uniforms: Floats,
-    donors: Ints,
-) -> None:
-    last, count = len(order) - 1, donors.shape[1]
+) -> Ints:
+    last, count = len(order) - 1, uniforms.shape[1]
+    donors = np.empty((len(which), count), np.intp)
     for i in range(len(which)):
         for k in range(count):
             low, high = windows[which[i], 0], windows[which[i], 1]
@@ -206,6 +182,7 @@ def _within_windows(
                 # The window cuts through equal keys, whose order means nothing.
                 point, low, high = start + uniforms[i, k, 1] * (stop - start), start, stop
             donors[i, k] = order[place]
+    return donors
 
 
 @kernel

@@ -64,7 +64,7 @@ def _sorted(task: Task, tree: KeptTree, leaf: Ints) -> Tree:
     own = tree.leaves(task.features, task.donors)
     sizes = np.bincount(own, minlength=len(tree.left))
     stop, order = np.cumsum(sizes), np.argsort(own, kind="stable")
-    return Tree(order, leaf, stop - sizes, stop, tree.feature, tree.left, np.zeros(len(stop)))
+    return Tree(order, leaf, stop - sizes, stop, tree.left, np.zeros(len(stop)))
 
 
 METHODS: dict[str, Method] = {"guide": guide, "forest": forest}

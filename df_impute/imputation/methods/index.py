@@ -1,13 +1,15 @@
 """The index: a linear prediction of a column, along which donors and recipients are matched."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
+from df_impute.caching import cached_property
+from df_impute.compiling import kernel
 from df_impute.imputation.task import Task
 from df_impute.linear.effects import draw_effects
+from df_impute.linear.kernels import forward
 from df_impute.linear.ridge import Ridge
 from df_impute.linear.terms import WORKSPACE, add_terms
 from df_impute.table import Kind
@@ -33,14 +35,17 @@ class IndexModel:
 
     def fit(self, outputs: Floats, bend: bool = True) -> Index:
         """Predict (outputs, donors), which should be standardised."""
-        if bend and len(self.pilot.terms) > 1:
-            room = len(self.pilot.rows) // 4 - len(self.pilot.terms)
-            knots = self.task.design.knots
-            coefficients = add_terms(self.pilot, knots, outputs[:, self.few], room)
-        if not bend or len(self.pilot.terms) == 1 or self.full is not self.pilot:
-            coefficients = self.full.solve(outputs)
-        coefficients, effects = self.with_effects(outputs, coefficients)
-        return self.index(coefficients, coefficients, effects)
+        pilot, fitted = self.pilot, None
+        if bend and len(pilot.terms) > 1:
+            room = len(pilot.rows) // 4 - len(pilot.terms)
+            coefficients, fitted = add_terms(
+                pilot, self.task.design.knots, outputs[:, self.few], room
+            )
+        if fitted is None or self.full is not pilot:
+            coefficients, fitted = self.full.solve(outputs), None
+        if fitted is None or len(self.task.predictors.shrunken):
+            return self.index(*self.with_effects(outputs, coefficients))
+        return Index(fitted, pilot.predict(coefficients, self.task.recipients), len(pilot.terms))
 
     @cached_property
     def full(self) -> Ridge:
@@ -51,14 +56,16 @@ class IndexModel:
     def with_effects(self, outputs: Floats, coefficients: Floats) -> tuple[Floats, list[Floats]]:
         """Draw the effects of each shrunken feature, and refit the rest around them."""
         task = self.task
+        if not len(task.predictors.shrunken):
+            return coefficients, []
         levels = [
             task.features.bins[task.donors, f].astype(np.intp) for f in task.predictors.shrunken
         ]
         effects = [
             np.zeros((len(outputs), task.features.n_bins[f])) for f in task.predictors.shrunken
         ]
-        offset = np.zeros_like(outputs) if effects else outputs
-        for last in (False, True) if effects else ():
+        offset = np.zeros_like(outputs)
+        for last in (False, True):
             residuals = outputs - self.full.fitted(coefficients)
             for level, effect in zip(levels, effects, strict=True):
                 offset -= effect[:, level]
@@ -71,10 +78,10 @@ class IndexModel:
                 coefficients = self.full.solve(outputs - offset)
         return coefficients, effects
 
-    def index(self, for_donors: Floats, for_recipients: Floats, effects: list[Floats]) -> Index:
+    def index(self, coefficients: Floats, effects: list[Floats]) -> Index:
         task = self.task
-        donors = self.full.fitted(for_donors)
-        recipients = self.full.predict(for_recipients, task.recipients)
+        donors = self.full.fitted(coefficients)
+        recipients = self.full.predict(coefficients, task.recipients)
         for feature, effect in zip(task.predictors.shrunken, effects, strict=True):
             donors += effect[:, task.features.bins[task.donors, feature]]
             recipients += effect[:, task.features.bins[task.recipients, feature]]
@@ -88,38 +95,68 @@ class IndexModel:
         """
         codes, values = self.task.classes
         shares = np.bincount(codes, self.weights) / self.weights.sum()
-        ranks: Floats = np.arange(len(values)) - shares @ np.arange(len(values))
-        ranks /= np.sqrt(shares @ ranks**2) or 1
+        ranks: Floats = np.arange(float(len(values)))
+        ranks -= shares @ ranks
+        ranks /= (shares @ (ranks * ranks)) ** 0.5 or 1
         if len(values) <= 2:
-            return ranks[None, codes]
-        ordinal = self.task.target.column.kind is Kind.ORDINAL
-        sums = self.pilot.class_sums(codes[self.few], len(values))
-        sums -= np.outer(sums[:, 0], self.pilot.gram[0] / self.pilot.gram[0, 0])
-        root = np.sqrt(shares)
-        whitened = self.pilot.whitened(sums / root[:, None])
+            return ranks[codes][None]
+        pilot, ordinal = self.pilot, self.task.target.column.kind is Kind.ORDINAL
+        sums, root = pilot.class_sums(codes[self.few], len(values)), np.sqrt(shares)
         # Faint noise gives a direction even where the predictors give none.
-        axes = np.hstack((whitened, 1e-3 * self.task.rng.standard_normal((len(values), at_most))))
-        for known in (root, root * ranks) if ordinal else (root,):
-            axes -= np.outer(known, known @ axes)
+        noise = self.task.rng.standard_normal((len(values), at_most))
+        known = np.array([root, root * ranks] if ordinal else [root])
+        axes = _class_axes(sums, pilot.gram, pilot.root, noise, known)
         directions, strengths, _ = np.linalg.svd(axes, full_matrices=False)
-        scores = directions[:, : min(at_most, len(values) - 1)].T / root
+        scores: Floats = directions[:, : min(at_most, len(values) - 1)].T / root
         if ordinal:
-            chance = 3 * (np.sqrt(len(values)) + np.sqrt(len(self.pilot.terms))) ** 2
-            scores = np.vstack((ranks, scores[: int(strengths[0] ** 2 > chance)]))[:at_most]
-        return np.take(scores, codes, axis=1)
+            chance = 3 * (len(values) ** 0.5 + len(pilot.terms) ** 0.5) ** 2
+            scores = np.array([ranks, scores[0]][: min(1 + (strengths[0] ** 2 > chance), at_most)])
+        return scores.take(codes, axis=1)
 
     def prefers_logs(self) -> bool:
         """Whether positive values fit better on the log scale, by the Box-Cox likelihood."""
         y, weights = self.task.y[self.few], self.pilot.weights
-        logs = np.log(y)
-        scales = np.stack((y / y.std(), logs)) if y.std() else np.stack((logs, logs))
-        scales -= scales.mean(axis=1, keepdims=True)
+        (plain, _, scale), logs = standardised(y), np.log(y)
+        scales = np.concatenate((plain, logs[None] - logs.sum() / len(y)))
         raw, logged = (scales - self.pilot.fitted(self.pilot.solve(scales))) ** 2 @ weights
-        return bool(logged * np.exp(2 * np.average(logs, weights=weights)) < raw * y.var())
+        return bool(logged * np.exp(2 * (logs @ weights) / weights.sum()) < raw * scale**2)
 
     def _ridge(self, terms: Floats, donors: Ints | slice, room: int = 0) -> Ridge:
         task = self.task
         return Ridge(terms, task.features.numbers, task.donors[donors], self.weights[donors], room)
+
+
+@kernel
+def _class_axes(sums: Floats, gram: Floats, root: Floats, noise: Floats, known: Floats) -> Floats:
+    """(classes, terms + noise): how far each class's predictors lie from the mean, whitened.
+
+    `known` holds the directions among the classes to leave out, the roots of their shares first.
+    """
+    n_classes, n_terms = sums.shape
+    axes = np.empty((n_classes, n_terms + noise.shape[1]))
+    for c in range(n_classes):
+        for term in range(n_terms):
+            axes[c, term] = (sums[c, term] - sums[c, 0] * gram[0, term] / gram[0, 0]) / known[0, c]
+        for extra in range(noise.shape[1]):
+            axes[c, n_terms + extra] = 1e-3 * noise[c, extra]
+    forward(root, axes)
+    for direction in range(len(known)):
+        for term in range(axes.shape[1]):
+            along = 0.0
+            for c in range(n_classes):
+                along += known[direction, c] * axes[c, term]
+            for c in range(n_classes):
+                axes[c, term] -= along * known[direction, c]
+    return axes
+
+
+def standardised(y: Floats) -> tuple[Floats, float, float]:
+    """(1, n) standardised values, with their centre and scale."""
+    centre = float(y.sum()) / len(y)
+    centred = y - centre
+    scale = float(centred @ centred / len(y)) ** 0.5 or 1.0
+    centred /= scale
+    return centred[None], centre, scale
 
 
 def thinned(task: Task) -> Task:
@@ -129,4 +166,5 @@ def thinned(task: Task) -> Task:
     """
     count = len(task.recipients)
     # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
-    return task.among(task.sample(min(4000 + 15 * count, max(400_000, 3 * count // 2))))
+    kept = task.sample(min(4000 + 15 * count, max(400_000, 3 * count // 2)))
+    return task if isinstance(kept, slice) else task.among(kept)

@@ -6,7 +6,7 @@ import numpy as np
 
 from df_impute.arrays import Floats
 from df_impute.imputation.methods.donors import from_nearest
-from df_impute.imputation.methods.index import Index, IndexModel, thinned
+from df_impute.imputation.methods.index import Index, IndexModel, standardised, thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.linear.kernels import backward
 
@@ -50,19 +50,11 @@ class Pmm:
         return lambda which: values[pick(which)]
 
 
-def standardised(y: Floats) -> tuple[Floats, float, float]:
-    """(1, n) standardised values, with their centre and scale."""
-    centre = float(y.sum()) / len(y)
-    centred = y - centre
-    scale = float(centred @ centred / len(y)) ** 0.5 or 1.0
-    return centred[None] / scale, centre, scale
-
-
 def posterior(model: IndexModel, y: Floats) -> tuple[Index, float]:
     """An index whose recipients get drawn coefficients, and the drawn residual deviation."""
     ridge, rng = model.full, model.task.rng
     estimate, effects = model.with_effects(y, ridge.solve(y))
-    index = model.index(estimate, estimate, effects)
+    index = model.index(estimate, effects)
     residuals = y[0] - index.donors[0]
     df = max(len(residuals) - len(ridge.terms), 1)
     sigma = np.sqrt(residuals @ residuals / rng.chisquare(df))

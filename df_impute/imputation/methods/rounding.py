@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints
+from df_impute.arrays import Floats
+from df_impute.compiling import kernel
 from df_impute.imputation.task import Target, Task
-from df_impute.searching import count_below
+from df_impute.searching import search
 
 _BEYOND = "drawn beyond the observed range"
 # What clipping at an end may cost the column's mean, in standard errors.
@@ -13,9 +14,17 @@ _TOLERATED_BIAS = 0.08
 
 def to_observed(values: Floats, support: Floats, rng: np.random.Generator) -> Floats:
     """One of the two adjacent observed values, at random, so that the mean is kept."""
-    above = np.minimum(count_below(support, values), len(support) - 1)
-    low, high = support[np.maximum(above - 1, 0)], support[above]
-    return np.where(rng.random(len(values)) * (high - low) < values - low, high, low)
+    return _between(np.array(values, dtype=np.float64), support, rng.random(len(values)))
+
+
+@kernel
+def _between(values: Floats, support: Floats, uniforms: Floats) -> Floats:
+    places = search(support, values)
+    for i in range(len(values)):
+        above = min(places[i], len(support) - 1)
+        low, high = support[max(above - 1, 0)], support[above]
+        values[i] = high if uniforms[i] * (high - low) < values[i] - low else low
+    return values
 
 
 def to_column(values: Floats, target: Target, rng: np.random.Generator) -> Floats:
@@ -47,39 +56,37 @@ class Rounding:
 
     def __call__(self, values: Floats) -> Floats:
         target, rng = self.task.target, self.task.rng
-        rounded = to_observed(values, target.support, rng)
-        low, high = self._limits = self._limits or self._choose_limits(values)
-        if low < target.support[0] or high > target.support[-1]:
-            values = np.clip(values, low, high)
-            beyond = (values < target.support[0]) | (values > target.support[-1])
-            rounded[beyond] = to_column(values[beyond], target, rng)
-            if beyond.any():
-                self.task.remarks.setdefault(_BEYOND, int(beyond.sum()))
+        rounded, (low, high) = to_observed(values, target.support, rng), target.ends
+        floor, ceiling = self._limits = self._limits or self._choose_limits(values)
+        if floor < low or ceiling > high:
+            values = np.clip(values, floor, ceiling)
+            beyond = (values < low) | (values > high)
+            if count := int(beyond.sum()):
+                rounded[beyond] = to_column(values[beyond], target, rng)
+                self.task.remarks.setdefault(_BEYOND, count)
         return rounded
 
     def _choose_limits(self, values: Floats) -> tuple[float, float]:
-        target, rows = self.task.target, self.task.recipients
-        column, low, high = target.column, target.support[0], target.support[-1]
-        # Those whose bracket reaches past an end may well lie beyond it.
-        bracketed = rows[column.bracketed[rows]]
-        under = column.low is not None and bool((column.low[bracketed] < low).any())
-        over = column.high is not None and bool((column.high[bracketed] > high).any())
-        reach = np.inf if self.exact else high - low
-        smallest = min(low, low / 1e3 if column.decimals is None else 10.0**-column.decimals)
-        floor = max(low - reach, smallest if low >= 0 else -np.inf)
-        return (
-            floor if self._opens(low - values, target.counts[:2], under) else low,
-            high + reach if self._opens(values - high, target.counts[:-3:-1], over) else high,
-        )
+        target, column, under, over = self.task.target, self.task.target.column, False, False
+        floor, ceiling = low, high = target.ends
+        if column.low is not None and column.high is not None:
+            # Those whose bracket reaches past an end may well lie beyond it.
+            rows = self.task.recipients[column.bracketed[self.task.recipients]]
+            under = bool((column.low[rows] < low).any())
+            over = bool((column.high[rows] > high).any())
+        reach, (limited_below, limited_above) = np.inf if self.exact else high - low, target.crowded
+        if not limited_below and self._opens(low - values, under):
+            smallest = min(low, low / 1e3 if column.decimals is None else 10.0**-column.decimals)
+            floor = max(low - reach, smallest if low >= 0 else -np.inf)
+        if not limited_above and self._opens(values - high, over):
+            ceiling = high + reach
+        return floor, ceiling
 
-    def _opens(self, excess: Floats, outermost: Ints, bracketed: bool) -> bool:
-        """`outermost` counts the observed value at this end, and the one next to it."""
-        if not (self.exact or self.strong or bracketed):
-            return False
+    def _opens(self, excess: Floats, bracketed: bool) -> bool:
+        if self.exact or bracketed:
+            return True
         task, beyond = self.task, excess[excess > 0]
-        # A crowd at an end marks a true limit, such as the top of a scale or a top code.
-        if outermost[0] > max(min(0.02 * task.target.counts.sum(), outermost[-1]), 3):
+        if not self.strong or len(beyond) <= 2:
             return False
         lost = np.minimum(beyond / task.target.spread, 1).sum() * len(task.recipients) / len(excess)
-        tolerated = _TOLERATED_BIAS * (len(task.donors) + len(task.recipients)) ** 0.5
-        return bool(self.exact or bracketed or (len(beyond) > 2 and lost > tolerated))
+        return bool(lost > _TOLERATED_BIAS * (len(task.donors) + len(task.recipients)) ** 0.5)

@@ -1,0 +1,74 @@
+"""Four float64 numbers as one value in a kernel, which the processor adds in one instruction.
+
+numba vectorises long loops by itself, but not the four sums of one histogram bin.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_TYPE = _Lanes()
+register_model(_Lanes)(lambda manager, own: models.PrimitiveModel(manager, own, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.bitcast(builder.gep(array.data, [args[1]]), _VECTOR.as_pointer())
+
+
+def _zeros(_: Any) -> Any:
+    """Four zeros."""
+    return _TYPE(), lambda *_: _VECTOR([0.0] * LANES)
+
+
+def _load(_: Any, array: Any, at: Any) -> Any:
+    """``array.flat[at : at + 4]``"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _TYPE(array, types.intp), generate
+
+
+def _store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """``array.flat[at : at + 4] = lanes``"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.void(array, types.intp, _TYPE), generate
+
+
+def _plus(_: Any, first: Any, second: Any) -> Any:
+    """``first + second``, lane by lane."""
+    return _TYPE(_TYPE, _TYPE), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+def _negated(_: Any, lanes: Any) -> Any:
+    """``-lanes``"""
+    return _TYPE(_TYPE), lambda context, builder, signature, args: builder.fneg(*args)
+
+
+def _bits(_: Any, number: Any) -> Any:
+    """A float64's bits as an integer. Positive ones rank alike, and their maximum vectorises."""
+    integer = ir.IntType(64)
+    return types.int64(types.float64), lambda _, builder, __, args: builder.bitcast(*args, integer)
+
+
+bits: Any = intrinsic(_bits)
+zeros: Any = intrinsic(_zeros)
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
+plus: Any = intrinsic(_plus)
+negated: Any = intrinsic(_negated)
