@@ -80,10 +80,7 @@ def explained(
         values.append([data.y - data.offset, fitted])
         shrinkage.append((len(positions) - 1) / solution.residual_df if adjusted else 1.0)
     group = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
-    ones = np.ones(len(rows), np.intp)
-    cells = Cells(
-        design, np.concatenate(rows), group, 0 * group, np.hstack(values), ones, ones * np.nan
-    )
+    cells = Cells.of_groups(design, np.concatenate(rows), group, np.hstack(values), len(rows))
     z, covariance = compute(correlations, cells)
     r_squared = 1 - (1 - np.tanh(np.nan_to_num(z)) ** 2) * shrinkage
     return r_squared_as_z(r_squared, cells.n)[0], covariance

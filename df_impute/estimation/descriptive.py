@@ -3,20 +3,19 @@
 Sparse matrices keep the cost in step with the rows, however many groups there are.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
+from df_impute.estimation.labels import renumber
 from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.scales import critical_value
-from df_impute.estimation.variance import Design, Matrix
-
-_BATCH = 200  # estimates at a time, when there are too many for one covariance matrix
+from df_impute.estimation.variance import Design, Form, rescaled, sum_by, variances
+from df_impute.linear.algebra import Matrix, gram, gram_diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,17 @@ class Cells:
     values: Floats
     widths: Ints
     quantiles: Floats
+
+    @classmethod
+    def of_groups(cls, design: Design, rows: Ints, group: Ints, values: Floats, count: int) -> Self:
+        """With one estimate in each of `count` groups."""
+        widths = np.ones(count, np.intp)
+        return cls(design, rows, group, np.zeros_like(group), values, widths, widths * np.nan)
+
+    @property
+    def form(self) -> Form:
+        """Very many estimates get only their variances."""
+        return gram if len(self.owner) <= JOINT_LIMIT else gram_diagonal
 
     @cached_property
     def weights(self) -> Floats:
@@ -74,39 +84,22 @@ class Cells:
         weights = self.design.replicates.weights[:, self.rows]
         return [weights @ self.spread(each) for each in values]
 
-    def batches(self, size: int) -> Iterator[Self]:
-        """Runs of whole groups with about `size` estimates in each."""
-        order = np.argsort(self.group, kind="stable")
-        firsts = np.unique(np.cumsum(self.widths) // size, return_index=True)[1]
-        ends = np.append(0, np.cumsum(self.n)).astype(np.intp)
-        for first, last in pairwise([*firsts, len(self.widths)]):
-            part = order[ends[first] : ends[last]]
-            yield replace(
-                self,
-                rows=self.rows[part],
-                group=self.group[part] - first,
-                slot=self.slot[part],
-                values=self.values[:, part],
-                widths=self.widths[first:last],
-                quantiles=self.quantiles[first:last],
-            )
+    def covariance_of_total(self, values: Floats | float) -> Floats:
+        """Of each estimate's weighted sum of its cells' values."""
+        return self.design.covariance_of_total(self.spread(values), self.rows, self.form)
 
 
 Statistic: TypeAlias = Callable[[Cells], tuple[Floats, Floats]]  # estimates and their covariance
 
 
 def compute(statistic: Statistic, cells: Cells) -> tuple[Floats, Floats]:
-    """Run a statistic. An empty group gives NaN, and very many estimates give only variances."""
+    """Run a statistic. An empty group gives NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        if len(cells.owner) <= JOINT_LIMIT:
-            return statistic(cells)
-        parts = [(e, np.diag(c).copy()) for e, c in map(statistic, cells.batches(_BATCH))]
-    return np.concatenate([e for e, _ in parts]), np.concatenate([v for _, v in parts])
+        return statistic(cells)
 
 
 def totals(cells: Cells) -> tuple[Floats, Floats]:
-    values = cells.spread(cells.values[0])
-    return cells.weights @ values, cells.design.covariance_of_total(values, cells.rows)
+    return cells.weights @ cells.spread(cells.values[0]), cells.covariance_of_total(cells.values[0])
 
 
 def means(cells: Cells) -> tuple[Floats, Floats]:
@@ -114,26 +107,48 @@ def means(cells: Cells) -> tuple[Floats, Floats]:
     centred = cells.values[0] - mean[cells.group]
     if (replicates := cells.design.replicates) is not None:
         sums, sizes = cells.replicated(centred, 1.0)
-        covariance = replicates.covariance(mean, mean + sums / sizes)
+        covariance = replicates.covariance(mean, mean + sums / sizes, cells.form)
     else:
-        influence = cells.spread(centred / cells.weighted_n[cells.group])
-        covariance = cells.design.covariance_of_total(influence, cells.rows)
+        covariance = cells.covariance_of_total(centred / cells.weighted_n[cells.group])
     return mean, _within_groups(cells, covariance)
 
 
 def shares(cells: Cells) -> tuple[Floats, Floats]:
+    def whole(counts: Floats) -> Floats:
+        """For each estimate's line, the sum over its group."""
+        return np.asarray(sum_by(cells.owner, len(cells.widths), counts)[cells.owner])
+
     indicators = cells.spread(1.0)
     counts = cells.weights @ indicators
-    together = np.equal.outer(cells.owner, cells.owner).astype(float)
-    sizes = counts @ together
+    sizes = whole(counts)
     share = counts / sizes
     if (replicates := cells.design.replicates) is not None:
         [replicated] = cells.replicated(1.0)
-        covariance = replicates.covariance(share, replicated / (replicated @ together))
+        covariance = replicates.covariance(share, replicated / whole(replicated.T).T, cells.form)
+        return share, _within_groups(cells, covariance)
+    # A share varies as its count does, less that share of its group's count.
+    known = np.nan_to_num(share)
+    if cells.form is gram:
+        covariance = cells.covariance_of_total(1.0)
+        for _ in ("lines", "columns"):
+            covariance = (covariance - known[:, None] * whole(covariance)).T
     else:
-        slopes = np.nan_to_num((np.eye(len(share)) - share[:, None] * together) / sizes[:, None])
-        covariance = slopes @ cells.design.covariance_of_total(indicators, cells.rows) @ slopes.T
-    return share, _within_groups(cells, covariance)
+        form = partial(_squares_about_shares, known, cells.owner)
+        covariance = cells.design.covariance_of_total(indicators, cells.rows, form)
+    return share, _within_groups(cells, rescaled(covariance, 1 / sizes))
+
+
+def _squares_about_shares(share: Floats, owner: Ints, counts: Matrix, weights: Floats) -> Floats:
+    """`gram_diagonal` of each count less its share of its group's, without filling in the zeros."""
+    from scipy import sparse
+
+    entries = sparse.coo_array(counts)
+    line, level, count = entries.row.astype(np.intp), entries.col, entries.data
+    cell, example = renumber(line * len(share) + owner[level])
+    whole = np.bincount(cell, count)
+    own = weights[line] * count * (count - 2 * share[level] * whole[cell])
+    squares = np.bincount(owner[level[example]], weights[line[example]] * whole**2, len(share))
+    return np.asarray(np.bincount(level, own, len(share)) + share**2 * squares[owner])
 
 
 def quantiles(cells: Cells) -> tuple[Floats, Floats]:
@@ -157,11 +172,11 @@ def quantiles(cells: Cells) -> tuple[Floats, Floats]:
     below = (cells.values <= estimate[cells.group]).astype(float)
     share, covariance = means(replace(cells, values=below))
     df = cells.n - 1 if cells.design.independent else max(cells.design.df, 1)
-    margin = critical_value(df, 0.95) * np.sqrt(np.diag(covariance))
+    margin = critical_value(df, 0.95) * np.sqrt(variances(covariance))
     low, high = np.maximum(share - margin, 0), np.minimum(share + margin, 1)
     slope = np.where(margin == 0, 0, (at(high) - at(low)) / (high - low))
     slope[share == 1] = np.nan  # the sample says nothing about what lies beyond its maximum
-    return estimate, covariance * np.outer(slope, slope)
+    return estimate, rescaled(covariance, slope)
 
 
 def correlations(cells: Cells) -> tuple[Floats, Floats]:
@@ -180,20 +195,19 @@ def correlations(cells: Cells) -> tuple[Floats, Floats]:
         size, *sums = cells.replicated(1.0, x, y, x * x, y * y, x * y)
         mx, my, xx, yy, xy = np.array(sums) / size
         replicated = fisher_z((xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2)))
-        return z, _within_groups(cells, replicates.covariance(z, replicated))
+        return z, _within_groups(cells, replicates.covariance(z, replicated, cells.form))
 
     influence = x * y - r[cells.group] * (x * x + y * y) / 2
     influence *= (np.cosh(z) ** 2 / cells.weighted_n)[cells.group]
-    covariance = cells.design.covariance_of_total(
-        cells.spread(np.nan_to_num(influence)), cells.rows
-    )
-    if cells.design.independent:
-        textbook = np.where(cells.n > 3, 1 / (cells.n - 3), np.nan)
-        ratio = np.sqrt(textbook / np.diag(covariance))
-        covariance *= np.outer(ratio, ratio)
-        np.fill_diagonal(covariance, textbook)
-        return z, covariance
-    return z, _within_groups(cells, covariance)
+    covariance = cells.covariance_of_total(np.nan_to_num(influence))
+    if not cells.design.independent:
+        return z, _within_groups(cells, covariance)
+    textbook = np.where(cells.n > 3, 1 / (cells.n - 3), np.nan)
+    if covariance.ndim == 1:
+        return z, textbook
+    covariance = rescaled(covariance, np.sqrt(textbook / variances(covariance)))
+    np.fill_diagonal(covariance, textbook)
+    return z, covariance
 
 
 def fisher_z(r: Floats) -> Floats:
@@ -206,7 +220,7 @@ def _within_groups(cells: Cells, covariance: Floats) -> Floats:
     if cells.design.independent:  # each group is then a simple random sample of its own
         rows = len(cells.design.weights)
         factor = factor * np.sqrt(cells.n / (cells.n - 1) * (rows - 1) / rows)
-    return covariance * np.outer(factor[cells.owner], factor[cells.owner])
+    return rescaled(covariance, factor[cells.owner])
 
 
 def _unreplicated(cells: Cells) -> Mask:

@@ -8,7 +8,7 @@ from scipy import special
 from df_impute.arrays import Floats
 from df_impute.errors import DataError, warn
 from df_impute.estimation.pooling import Pooled, observed_df
-from df_impute.linear.families import solve
+from df_impute.linear.algebra import solve
 
 
 @dataclass(frozen=True, repr=False)

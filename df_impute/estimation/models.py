@@ -10,6 +10,7 @@ from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError
 from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.variance import Design
+from df_impute.linear.algebra import compact
 from df_impute.linear.families import Rows
 from df_impute.linear.fitting import ORDERED, Fit, fit
 from df_impute.linear.rank import Basis, basis_of
@@ -71,7 +72,7 @@ class Solution:
         x = np.column_stack([np.ones(len(data.y)), data.x]) if ordered else data.x
         same = like is not None and data.weights.all()
         basis = like.basis if like and same else basis_of(x, data.weights)
-        warm = like is not None and (same or basis.rotation is like.basis.rotation is None)
+        warm = like is not None and (same or (basis.is_plain and like.basis.is_plain))
         result = fit(
             layout.family,
             basis.apply(x)[:, int(ordered) :],
@@ -135,7 +136,7 @@ def regress(
         if layout.family == "gaussian":
             spread *= len(rows) / residual_df
     elif design.replicates is None:
-        spread = result.scores() @ bread
+        spread = compact(result.scores()) @ bread
     else:
         jobs = [(i,) for i in range(len(design.replicates.weights))]
         shared = layout, data, solution, design.replicates.weights, rows

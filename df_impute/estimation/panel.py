@@ -7,7 +7,8 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
 from df_impute.estimation.variance import sum_by
-from df_impute.linear.families import Rows, solve
+from df_impute.linear.algebra import solve
+from df_impute.linear.families import Rows
 from df_impute.linear.rank import basis_of
 
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError
+from df_impute.estimation.variance import variances
 from df_impute.table import Label
 
 Key: TypeAlias = tuple[Label, ...]  # a term, then its domain's label in each `by` column
@@ -77,8 +78,7 @@ class Pooled:
 
     @cached_property
     def within_variance(self) -> Floats:
-        variance = np.diag(self.within) if self.within.ndim == 2 else self.within
-        return np.where(np.isnan(self.estimate), np.nan, np.maximum(variance, 0))
+        return np.where(np.isnan(self.estimate), np.nan, np.maximum(variances(self.within), 0))
 
     @cached_property
     def between_variance(self) -> Floats:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import warn
 from df_impute.estimation.labels import renumber
+from df_impute.linear.algebra import Matrix, gram
 
-Matrix: TypeAlias = Any  # a numpy array or a scipy sparse array
+Form: TypeAlias = Callable[[Matrix, Floats], Floats]
+"""A weighted sum of squares of a matrix's lines: `gram`, or only variances, as `gram_diagonal`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Stage:
     sampled: Ints
     scale: Floats
 
-    def covariance(self, values: Matrix, rows: Ints, weights: Floats) -> Floats:
+    def covariance(self, values: Matrix, rows: Ints, weights: Floats, form: Form) -> Floats:
         """The spread of the units' weighted totals within their strata."""
         unit, example = renumber(self.unit[rows])
         stratum = self.stratum[self.unit[rows[example]]]
@@ -39,14 +41,14 @@ class Stage:
 
         lonely = self.sampled == 1
         factor = self.scale * self.sampled / np.maximum(self.sampled - 1, 1)
-        squares = _gram(totals, factor[stratum])
-        covariance = squares - _gram(sums, np.where(lonely, 0, factor / self.sampled))
-        if (factor * lonely).any():  # a lone unit is compared with the mean of all units
-            centre = sums.sum(axis=0) / self.sampled.sum()
-            shift = np.outer((factor * lonely) @ sums, centre)
-            covariance += factor[lonely].sum() * np.outer(centre, centre) - shift - shift.T
-        exact = np.diag(covariance) <= 1e-13 * np.diag(squares)  # only rounding error is left
-        covariance[exact] = covariance[:, exact] = 0
+        squares = form(totals, factor[stratum])
+        covariance = squares - form(sums, np.where(lonely, 0, factor / self.sampled))
+        if (share := factor[lonely].sum(keepdims=True)).any():
+            # A lone unit is compared with the mean of all units, and not with zero.
+            own, centre = (factor * lonely) @ sums / share, sums.sum(axis=0) / self.sampled.sum()
+            covariance += form((own - centre)[None], share) - form(own[None], share)
+        exact = variances(covariance) <= 1e-13 * variances(squares)  # only rounding error is left
+        covariance[exact] = covariance[..., exact] = 0
         return covariance
 
 
@@ -58,7 +60,7 @@ class ReplicateWeights:
     scales: Floats
     mse: bool
 
-    def covariance(self, estimate: Floats, replicated: Floats) -> Floats:
+    def covariance(self, estimate: Floats, replicated: Floats, form: Form = gram) -> Floats:
         """From (replicates, k) estimates. The others make up for a replicate that gave NaN."""
         usable = np.isfinite(replicated) & (self.scales > 0)[:, None]
         share = self.scales @ usable / self.scales.sum()
@@ -70,7 +72,7 @@ class ReplicateWeights:
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = np.sum(replicated, axis=0, where=usable) / usable.sum(axis=0)
             deviations = np.where(usable, replicated - (estimate if self.mse else mean), 0)
-            return _gram(deviations / np.sqrt(share), self.scales)
+            return form(deviations / np.sqrt(share), self.scales)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,26 +94,16 @@ class Design:
         stage = Stage(np.arange(count), np.zeros(count, np.intp), np.array([count]), np.ones(1))
         return cls(np.ones(count), count - 1.0, (stage,), independent=True)
 
-    def covariance_of_total(self, values: Matrix, rows: Ints | None = None) -> Floats:
+    def covariance_of_total(self, values: Matrix, rows: Ints, form: Form = gram) -> Floats:
         """The (k, k) covariance of the weighted column totals of `values`.
 
         Pass unweighted influence values to get the linearised covariance of any estimate.
         """
-        rows = np.arange(len(self.weights)) if rows is None else rows
         weights = self.weights[rows]
         if self.replicates is not None:
             replicated = self.replicates.weights[:, rows] @ values
-            return self.replicates.covariance(weights @ values, replicated)
-        return np.asarray(sum(stage.covariance(values, rows, weights) for stage in self.stages))
-
-    def covariance_by_refitting(
-        self, estimate: Floats, refit: Callable[[Floats], Floats]
-    ) -> Floats:
-        """The covariance of `refit(weights)` over the replicate weights."""
-        if self.replicates is None:
-            raise ValueError("Refitting needs replicate weights: declare replicates=.")
-        replicated = np.array([refit(weights) for weights in self.replicates.weights])
-        return self.replicates.covariance(estimate, replicated)
+            return self.replicates.covariance(weights @ values, replicated, form)
+        return np.asarray(sum(each.covariance(values, rows, weights, form) for each in self.stages))
 
 
 def sum_by(group: Ints, count: int, values: Matrix, weights: Floats | None = None) -> Matrix:
@@ -123,6 +115,11 @@ def sum_by(group: Ints, count: int, values: Matrix, weights: Floats | None = Non
     return adder @ values
 
 
-def _gram(matrix: Matrix, weights: Floats) -> Floats:
-    product = matrix.T @ (matrix * weights[:, None])
-    return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
+def variances(covariance: Floats) -> Floats:
+    """From a (k, k) covariance, or from the (k,) variances that stand in for a large one."""
+    return np.diag(covariance) if covariance.ndim == 2 else covariance
+
+
+def rescaled(covariance: Floats, factors: Floats) -> Floats:
+    """The covariance, or the variances, after each estimate is multiplied by its factor."""
+    return covariance * (np.outer(factors, factors) if covariance.ndim == 2 else factors**2)

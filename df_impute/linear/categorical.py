@@ -4,7 +4,8 @@ import numpy as np
 from scipy import special
 
 from df_impute.arrays import Floats, Ints
-from df_impute.linear.families import LOG_ROOT_TWO_PI, Family, Rows, gram
+from df_impute.linear.algebra import gram
+from df_impute.linear.families import LOG_ROOT_TWO_PI, Family, Rows
 
 _FAR = 1e3  # stands for an infinite threshold, and keeps inf * 0 out of the derivatives
 

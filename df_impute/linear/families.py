@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from df_impute.arrays import Floats, Ints
+from df_impute.linear.algebra import gram, solve
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
@@ -62,24 +63,6 @@ class Family(ABC):
     def confine(self, parameters: Floats) -> Floats:
         """The nearest parameters that are allowed."""
         return parameters
-
-
-def gram(x: Floats, weights: Floats) -> Floats:
-    """x' diag(weights) x, for weights that are not negative."""
-    if len(weights) and weights[0] == weights[-1] and (weights == weights[0]).all():
-        return np.asarray(weights[0] * (x.T @ x))
-    rooted = x * np.sqrt(weights)[:, None]
-    return rooted.T @ rooted
-
-
-def solve(matrix: Floats, right: Floats) -> Floats:
-    """Solve a symmetric system in any units. A singular one gets its shortest solution."""
-    diagonal = np.diag(matrix)
-    unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = np.linalg.eigh(matrix * unit * unit[:, None])
-    kept = values > 1e-15 * len(values)
-    root = vectors[:, kept] * unit[:, None] / np.sqrt(values[kept])
-    return np.asarray(root @ (root.T @ right))
 
 
 def _bordered(matrix: Floats, corner: float) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute.arrays import Floats
 from df_impute.errors import suggestion
+from df_impute.linear.algebra import solve
 from df_impute.linear.categorical import Multinomial, Ordered
 from df_impute.linear.families import (
     Family,
@@ -17,7 +18,6 @@ from df_impute.linear.families import (
     Poisson,
     Probit,
     Rows,
-    solve,
 )
 
 FamilyName: TypeAlias = Literal[

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from df_impute.arrays import Floats, Mask
-from df_impute.linear.families import gram
+from df_impute.linear.algebra import gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,14 @@ class Basis:
     rotation: Floats | None
     scale: Floats
 
+    @property
+    def is_plain(self) -> bool:
+        """The coordinates are the columns of x themselves."""
+        return self.rotation is None and bool(self.kept.all())
+
     def apply(self, x: Floats) -> Floats:
-        return x if self.rotation is None else x[:, self.kept] @ self.rotation
+        x = x if self.kept.all() else x[:, self.kept]
+        return x if self.rotation is None else x @ self.rotation
 
 
 def basis_of(x: Floats, weights: Floats) -> Basis:
@@ -35,12 +41,13 @@ def basis_of(x: Floats, weights: Floats) -> Basis:
     weights = weights / weights.sum()
     cross = gram(x, weights)
     scale = np.sqrt(np.diag(cross))
-    width = len(scale)
-    if scale.all() and np.linalg.eigvalsh(cross / np.outer(scale, scale)).min(initial=1) > 1e-6:
-        return Basis(np.ones(width, bool), np.zeros(width, bool), None, scale)
+    used, width = scale > 0, len(scale)  # the dummy of an absent level is all zeros
+    correlation = cross[np.ix_(used, used)] / np.outer(scale[used], scale[used])
+    if np.linalg.eigvalsh(correlation).min(initial=1) > 1e-6:
+        return Basis(used, ~used, None, scale)
 
     # Cross products square the condition number, so the delicate cases work on x itself.
-    unit = np.where(scale > 0, scale, 1)
+    unit = np.where(used, scale, 1)
     reduced = np.asarray(np.linalg.qr(x * np.sqrt(weights)[:, None] / unit, mode="r"))
     kept = np.zeros(width, bool)
     axes = np.zeros((len(reduced), width))

@@ -14,7 +14,8 @@ import numpy as np
 from df_impute.arrays import Floats, Mask
 from df_impute.errors import DataError
 from df_impute.estimation.models import Layout, Solution
-from df_impute.linear.families import Rows, solve
+from df_impute.linear.algebra import solve
+from df_impute.linear.families import Rows
 from df_impute.linear.fitting import ORDERED, WITH_CLASSES, Fit, fit
 from df_impute.linear.rank import basis_of
 

@@ -9,6 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.estimation import descriptive
 from df_impute.estimation.variance import Design, sum_by
+from df_impute.linear.algebra import gram, gram_diagonal
 
 MethodName: TypeAlias = Literal["doubly_robust", "ipw", "regression", "observed"]
 
@@ -76,8 +77,7 @@ class Adjustment:
         values = self._corrections.T * share * np.sqrt(np.maximum(fraction * (1 - chance), 0))
         cells = self._cells(design)
         by_row = sum_by(cells.rows, len(design.weights), cells.spread(values.ravel()))
-        product = by_row.T @ by_row
-        return np.asarray(product.toarray() if joint else product.diagonal())
+        return (gram if joint else gram_diagonal)(by_row, np.ones(len(design.weights)))
 
     def effective_sizes(self) -> Floats:
         """Kish's effective number of respondents in each domain."""
@@ -103,13 +103,9 @@ class Adjustment:
         # Rows may also stand for others whose filter was not answered, and then weigh more.
         centre = self._means(values, self.weights)[self.domain]
         values = (values - centre) * (self.weights / design.weights[self.rows])[:, None]
-        values *= (self.total(design.weights[self.rows]) / self.total(self.weights).clip(1e-300))[
-            self.domain, None
-        ]
+        factor = self.total(design.weights[self.rows]) / self.total(self.weights).clip(1e-300)
+        values *= factor[self.domain, None]
         n_terms = values.shape[1]
         group = (np.arange(n_terms)[:, None] * self.n_domains + self.domain).ravel()
-        ones = np.ones(n_terms * self.n_domains, dtype=np.intp)
-        rows, slot = np.tile(self.rows, n_terms), np.zeros_like(group)
-        return descriptive.Cells(
-            design, rows, group, slot, values.T.reshape(1, -1), ones, np.nan * ones
-        )
+        rows, count = np.tile(self.rows, n_terms), n_terms * self.n_domains
+        return descriptive.Cells.of_groups(design, rows, group, values.T.reshape(1, -1), count)

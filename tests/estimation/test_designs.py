@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.genmod import families
 
 import df_impute as dfi
 from df_impute.estimation import descriptive, models
@@ -122,15 +123,47 @@ def test_fpc_may_be_a_fraction(frames):
     same(from_frames(frames, fpc="size").total("y"), from_frames(frames, fpc="fraction").total("y"))
 
 
-def test_very_many_estimates_keep_their_variances(clustered, monkeypatch):
-    def estimates():
-        return [clustered.proportion("kind", by="wave"), clustered.regress("y ~ x", by="wave")]
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"weights": "w", "strata": "stratum", "psu": "psu"},
+        {"weights": "w", "strata": "lonely", "psu": "psu"},
+        {"weights": "w", "replicates": dfi.Replicates(["r0", "r1", "r2"], kind="bootstrap")},
+    ],
+    ids=["none", "clusters", "lone units", "replicates"],
+)
+def test_very_many_estimates_keep_their_variances(frames, design, monkeypatch):
+    factors = np.random.default_rng(0).uniform(0.5, 1.5, (3, 240))
+    replicates = {f"r{i}": frames[0].w * factor for i, factor in enumerate(factors)}
+    lonely = frames[0].stratum + 10 * (frames[0].psu == 0)
+    imputed = from_frames([f.assign(lonely=lonely, **replicates) for f in frames], **design)
 
-    joint = estimates()
+    def estimates():
+        yield imputed.proportion(["kind", "grade"], by="wave")
+        yield imputed.total("kind", by="wave")
+        yield imputed.mean(["x", "y"], by="wave")
+        yield imputed.quantile(["x", "y"], by="wave")
+        yield imputed.corr("x", "y", "z", by="wave")
+        yield imputed.regress("y ~ x", by="wave")
+
+    joint = list(estimates())
     monkeypatch.setattr(descriptive, "JOINT_LIMIT", 4)
-    monkeypatch.setattr(descriptive, "_BATCH", 5)
     monkeypatch.setattr(models, "JOINT_LIMIT", 4)
-    for whole, batched in zip(joint, estimates(), strict=True):
-        same(whole, batched)
+    for whole, apart in zip(joint, estimates(), strict=True):
+        same(whole, apart)
         with pytest.raises(dfi.DataError, match="no covariances"):
-            batched.test(batched.labels[:2])
+            apart.test(apart.labels[:2])
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_factor_of_many_levels_agrees_with_statsmodels(family):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"job": [f"j{i % 120:03}" for i in range(2400)], "x": rng.random(2400)})
+    frame = frame.assign(y=1 + rng.poisson(3, 2400), psu=rng.integers(200, size=2400))
+    ours = from_frames([frame, frame], psu="psu").regress("y ~ job + x", family).to_frame()
+    model = smf.glm("y ~ job + x", frame, family=getattr(families, family.title())())
+    clusters = {"groups": frame.psu, "use_correction": False}
+    theirs = model.fit(cov_type="cluster", cov_kwds=clusters)
+    np.testing.assert_allclose(ours.estimate, theirs.params, atol=1e-7)
+    np.testing.assert_allclose(ours.std_error, theirs.bse * np.sqrt(200 / 199), rtol=1e-6)

@@ -8,6 +8,7 @@ from scipy import special
 
 import df_impute as dfi
 from df_impute.estimation.variance import Design, Stage
+from df_impute.linear.algebra import gram
 from df_impute.weighting.means import Adjustment
 from df_impute.weighting.problem import rao_wu
 
@@ -105,7 +106,7 @@ def test_the_bootstrap_has_the_variance_of_the_design():
     stratum, values = np.array([1, 0, 1, 0, 1]), np.array([3.0, 9, 4, 1, 8, 2])
     stage = Stage(np.array([0, 1, 2, 3, 4, 4]), stratum, np.array([2, 5]), np.array([1, 0.5]))
     totals = [rao_wu(stage, True, rng) @ values for _ in range(3000)]
-    expected = stage.covariance(values[:, None], np.arange(6), np.ones(6)).item()
+    expected = stage.covariance(values[:, None], np.arange(6), np.ones(6), gram).item()
     assert np.var(totals) == pytest.approx(expected, rel=0.08)
 
 
