@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.evaluation.answer_pairs import Answers
+from df_impute.schema.binding import literal
 from df_impute.schema.expressions import quote
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind, Label
@@ -255,7 +256,9 @@ def _is_ordered(column: Column) -> bool:
 
 def _spelled(column: Column, value: float) -> Label:
     if column.kind.has_levels:
-        return column.levels[int(value)]
+        level = column.levels[int(value)]
+        text = column.labels.get(level, level)
+        return text if literal(text, column) == value else level  # two codes may share a label
     if column.kind is Kind.DATE:
         return str(np.datetime_as_string(np.datetime64(round(value * 1e6), "us"), unit="auto"))
     return int(value) if value.is_integer() else float(value)

@@ -57,10 +57,12 @@ def advise(validated: Validated, request: Request) -> None:
     """Refuse or warn of whatever looks as if it should have been declared."""
     schema, table = validated.questionnaire.schema, validated.questionnaire.table
     # Whoever declared a column's kind or range has looked at its values.
-    looked_at = {*schema.nominal, *schema.bounds, *schema.censored, *schema.design_columns}
+    looked_at = {*schema.bounds, *schema.censored, *schema.design_columns}
+    looked_at.update(set(schema.nominal) - set(schema.labels))  # the others came from a file
     looked_at.update((n for n, levels in schema.ordinal.items() if levels), schema.derived)
     names = [n for n in questions(validated) if n not in looked_at and n not in request.exclude]
-    _check_text_numbers(validated, [name for name in names if name not in schema.ordinal])
+    typed = {*schema.ordinal, *schema.nominal}
+    _check_text_numbers(validated, [name for name in names if name not in typed])
     _warn_of_spellings(validated, {*request.left_out, *request.exclude})
     names = [name for name in names if name not in request.left_out]
     flags = list(undeclared.flag_columns(table, names))
@@ -150,7 +152,8 @@ def _warn_of_codes(table: Table, names: list[str], flags: list[undeclared.Flag])
     skipped: dict[str, Sequence[Label]] = {}
     for name in names:
         refusals, skipped[name] = undeclared.label_codes(table[name])
-        missing[name] = [*refusals, *undeclared.number_codes(table[name])]
+        numbers = [x for x in undeclared.number_codes(table[name]) if x not in skipped[name]]
+        missing[name] = list(dict.fromkeys((*refusals, *numbers)))
     lines = [
         f"{keyword}={_grouped(codes)},"
         for keyword, codes in (("missing_codes", missing), ("skip_codes", skipped))

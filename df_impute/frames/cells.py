@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,12 +66,13 @@ def to_column(
     name: str, stored: Numbers | Labels, schema: Declarations, empty: Mask, skipped: Mask
 ) -> tuple[Column, Mask, list[Label]]:
     """The column, the cells that hold no declared answer, and the labels that were respelled."""
-    nothing = np.broadcast_to(False, len(empty))
+    nothing, meanings = np.broadcast_to(False, len(empty)), schema.labels.get(name, {})
     if isinstance(stored, Numbers):
         values = np.where(empty, np.nan, stored.values) if empty.any() else stored.values
         _refuse_infinite(name, values)
         if name not in schema.ordinal and name not in schema.nominal:
-            return _numbers(name, values, skipped, stored, True), nothing, []
+            column = _numbers(name, values, skipped, stored, True)
+            return replace(column, labels=meanings), nothing, []
         distinct, places = np.unique(values, return_inverse=True)
         stored = Labels(np.where(np.isnan(values), -1, places), distinct.tolist())
     codes = np.where(empty, -1, stored.codes) if empty.any() else stored.codes
@@ -87,7 +89,8 @@ def to_column(
         kind = Kind.ORDINAL if ordered else Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
         column = Column(name, kind, np.append(lookup, np.nan)[codes], skipped, levels)
     strays = np.isnan(lookup) & (counts > 0) & np.array([x is not None for x in labels], dtype=bool)
-    return column, np.append(strays, False)[codes] if strays.any() else nothing, respelled
+    unknown = np.append(strays, False)[codes] if strays.any() else nothing
+    return replace(column, labels=meanings), unknown, respelled
 
 
 def _refuse_infinite(name: str, values: Floats) -> None:
@@ -147,6 +150,11 @@ def _levels(
     name: str, labels: list[Label | None], counts: Any, stored: Labels, schema: Declarations
 ) -> tuple[Label, ...]:
     if declared := schema.ordinal.get(name):
+        # The order of a coded column may be given by its value labels.
+        held = {label_key(label) for label in labels}
+        coded_as = {label_key(text): code for code, text in schema.labels.get(name, {}).items()}
+        if held.isdisjoint(coded_as) and all(label_key(x) in coded_as for x in declared):
+            return tuple(cast(Label, _plain(coded_as[label_key(x)])) for x in declared)
         return declared
     own = Labels(np.arange(len(labels)), stored.labels)
     codes = np.logical_or(*coded(own, schema, name))

@@ -14,6 +14,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.estimation.labels import pick
+from df_impute.schema.binding import literal
 from df_impute.table import Column, Kind, Label, Table
 
 _TYPES = ("int", "float", "bool", "str")
@@ -53,10 +54,11 @@ class Factor:
         self.state: dict[str, Any] = {}
         self.names = [text]
         self.lookup = lookup
-        self._code = ""
+        self._code, self._compared = "", list[tuple[str, str]]()
         if not lookup:
             columns = _ColumnFinder()
             self._code, self.names = columns.rewrite(text), columns.names
+            self._compared = columns.compared
 
     def evaluate(self, table: Table, rows: Ints) -> Amounts | Categories:
         if self.lookup:
@@ -67,6 +69,7 @@ class Factor:
             return Amounts(pick(column.values, rows)[:, None])
         scope = {f"_{i}": _series(table[name], rows) for i, name in enumerate(self.names)}
         try:
+            scope |= {f"_text{i}": _held(table[n], x) for i, (n, x) in enumerate(self._compared)}
             with np.errstate(all="ignore"):
                 scope = {**TRANSFORMS, "C": _categories, **scope}
                 result = _understood(stateful_eval(self._code, scope, None, self.state, None))
@@ -85,10 +88,14 @@ class Factor:
 
 
 class _ColumnFinder(ast.NodeTransformer):
-    """Renames columns to _0, _1, ..., so that one called `exp` or `C` hides no function."""
+    """Renames columns to _0, _1, ..., so that one called `exp` or `C` hides no function.
+
+    Text that a column is compared with becomes _text0, _text1, ..., to be looked up in its levels.
+    """
 
     def __init__(self) -> None:
         self.names: list[str] = []
+        self.compared: list[tuple[str, str]] = []
 
     def rewrite(self, text: str) -> str:
         def quote(match: re.Match[str]) -> str:
@@ -113,6 +120,16 @@ class _ColumnFinder(ast.NodeTransformer):
                 return node
         return self.generic_visit(node)
 
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Compare(ast.Name(id=alias), [_], [ast.Constant(value=str(text))]) if alias[
+                1:
+            ].isdigit():
+                node.comparators = [ast.Name(f"_text{len(self.compared)}", ast.Load())]
+                self.compared.append((self.names[int(alias[1:])], text))
+        return node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if isinstance(node.op, ast.BitXor) and isinstance(node.right, ast.Constant):
             raise SchemaError(f"In {ast.unparse(node)!r}, write the power with **, not ^.")
@@ -129,6 +146,12 @@ class _ColumnFinder(ast.NodeTransformer):
         if name not in self.names:
             self.names.append(name)
         return ast.Name(f"_{self.names.index(name)}", ast.Load())
+
+
+def _held(column: Column, text: str) -> Label:
+    """What a column holds for this text. As in a filter, a misspelt level is refused."""
+    value = literal(text, column)
+    return column.levels[int(value)] if column.kind.has_levels else value
 
 
 def _is_factor(column: Column) -> bool:

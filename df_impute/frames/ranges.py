@@ -10,7 +10,7 @@ from df_impute.errors import SchemaError
 from df_impute.frames import cells
 from df_impute.frames.libraries import Labels, Numbers
 from df_impute.schema import Declarations
-from df_impute.schema.binding import Binder
+from df_impute.schema.binding import literal
 from df_impute.table import Column
 
 Stored = Mapping[str, Numbers | Labels]
@@ -50,7 +50,7 @@ def with_ranges(
         )
         restrict(np.ones(len(low), dtype=bool), lower, _above(lower, upper))
     for answer, levels in schema.coarse.get(name, {}).items():
-        places = [Binder({}, schema.labels).literal(level, column) for level in levels]
+        places = [literal(level, column) for level in levels]
         _check_unbroken(column, answer, places)
         restrict(cells.matching(stored[name], [answer]), min(places), _just_above(max(places)))
     if censor and name in schema.censored:

@@ -76,17 +76,15 @@ def _apart(values: Floats, counts: Ints, codes: set[int]) -> list[int]:
 
 
 def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
-    """The labels in use that say "no answer", and those that say "not asked"."""
-    found: tuple[list[Label], list[Label]] = [], []
-    for place, level in enumerate(column.levels):
-        for labels, wording in zip(found, (NO_ANSWER, NOT_ASKED), strict=True):
-            if (
-                isinstance(level, str)
-                and wording.fullmatch(level.strip())
-                and place in column.support
-            ):
-                labels.append(level)
-    return found
+    """The answers in use whose label says "no answer", and those that say "not asked"."""
+    held_as: dict[Label, Label] = {level: place for place, level in enumerate(column.levels)}
+    held_as = held_as or {code: code for code in column.labels}
+
+    def saying(wording: re.Pattern[str]) -> list[Label]:
+        found = (x for x in held_as if wording.fullmatch(str(column.labels.get(x, x)).strip()))
+        return [answer for answer in found if held_as[answer] in column.support]
+
+    return saying(NO_ANSWER), saying(NOT_ASKED)
 
 
 def flag_columns(table: Table, names: Sequence[str]) -> Iterator[Flag]:

@@ -43,8 +43,8 @@ def validate(frame: Any, schema: Declarations) -> Validated:
             unquoted = name in schema.order and name not in schema.parents
             raise SchemaError(
                 f"The frame has no column {name!r}, which {keyword} names. "
-                + "If it is a label, put it in quotes. " * unquoted
                 + suggestion(name, present)
+                + " If it is a label, put it in quotes." * unquoted
             )
     in_use = {
         *schema.order,

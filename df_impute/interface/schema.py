@@ -24,7 +24,7 @@ class Schema(Declarations):
     numeric : list or dict
         Numbers stored as labels; by column, the number that a label like "99 OR MORE" stands for.
     labels : dict
-        ``{code: label}`` by column, so that conditions can name a code by its label.
+        ``{code: label}`` by column, so that conditions and plots can name a code by its label.
     filters : dict
         The condition under which a column was asked.
     narrow : dict

@@ -1,7 +1,6 @@
 """Check an expression against a table, and turn its labels into numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,13 +11,9 @@ from df_impute.table import Column, Kind, Label, Table, label_key, position
 
 @dataclass(frozen=True)
 class Binder:
-    """Rewrites expressions so that they can run on the arrays of `table`.
-
-    `labels` gives the value labels of coded columns, which a condition may use for the codes.
-    """
+    """Rewrites expressions so that they can run on the arrays of `table`."""
 
     table: Table
-    labels: Mapping[str, Mapping[Label, str]] = field(default_factory=dict)
 
     def test(self, node: Node) -> Node:
         """Bind a node that must be true or false."""
@@ -65,38 +60,18 @@ class Binder:
             branches = (self.result(branch, target) for branch in node.args[1:])
             return call("if", self.test(node.args[0]), *branches)
         if node.op == "constant":
-            return constant(self.literal(node.value, target))
+            return constant(literal(node.value, target))
         if node.op in TESTS:
             return self.result(call("if", node, constant(True), constant(False)), target)
         if node.op == "column" and self.column(node.value).kind.has_levels:
             levels = self.column(node.value).levels
-            return Node("lookup", (node,), tuple(self.literal(x, target) for x in levels))
+            return Node("lookup", (node,), tuple(literal(x, target) for x in levels))
         raise SchemaError(f"{target.name!r} holds labels, but its formula gives numbers.")
 
     def column(self, name: str) -> Column:
         if name not in self.table:
             raise SchemaError(f"there is no column {name!r}. {suggestion(name, self.table)}")
         return self.table[name]
-
-    def literal(self, label: Label, target: Column) -> float:
-        """A label or a number, as it is held in the values of `target`."""
-        codes = {label_key(text): code for code, text in self.labels.get(target.name, {}).items()}
-        if target.kind.has_levels:
-            for spelling in (label, codes.get(label_key(label), label)):
-                if (found := position(spelling, target.levels)) is not None:
-                    return float(found)
-            raise SchemaError(
-                f"{target.name!r} has no level {label!r}. {suggestion(label, target.levels)}"
-            )
-        try:
-            if not isinstance(label, str):
-                return float(label)
-            if target.kind is Kind.DATE:
-                return float(np.datetime64(label, "us").astype(np.int64)) / 1e6
-            return float(codes.get(label_key(label), label))
-        except ValueError:
-            holds = "dates such as '2020-12-31'" if target.kind is Kind.DATE else "numbers"
-            raise SchemaError(f"{target.name!r} holds {holds}, and {label!r} is not one.") from None
 
     def _compared(self, node: Node) -> list[Node]:
         """The sides of a comparison, on one scale."""
@@ -115,7 +90,7 @@ class Binder:
                 return [self.number(side) for side in node.args]
         if len(columns) == 1:
             return [
-                side if side.op == "column" else constant(self.literal(side.value, first))
+                side if side.op == "column" else constant(literal(side.value, first))
                 for side in node.args
             ]
         if not all(found.kind.has_levels for found in columns):
@@ -128,3 +103,24 @@ class Binder:
     def _is_yes_or_no(found: Column) -> bool:
         answers = found.levels if found.kind.has_levels else found.support[:3].tolist()
         return set(answers) <= {0, 1}
+
+
+def literal(label: Label, target: Column) -> float:
+    """A level, a value label or a number, as it is held in the values of `target`."""
+    codes = {label_key(text): code for code, text in target.labels.items()}
+    if target.kind.has_levels:
+        for spelling in (label, codes.get(label_key(label), label)):
+            if (found := position(spelling, target.levels)) is not None:
+                return float(found)
+        choices = [target.labels.get(x, x) if isinstance(label, str) else x for x in target.levels]
+        shown = f"{label:g}" if isinstance(label, float) else repr(label)
+        raise SchemaError(f"{target.name!r} has no level {shown}. {suggestion(label, choices)}")
+    try:
+        if not isinstance(label, str):
+            return float(label)
+        if target.kind is Kind.DATE:
+            return float(np.datetime64(label, "us").astype(np.int64)) / 1e6
+        return float(codes.get(label_key(label), label))
+    except ValueError:
+        holds = "dates such as '2020-12-31'" if target.kind is Kind.DATE else "numbers"
+        raise SchemaError(f"{target.name!r} holds {holds}, and {label!r} is not one.") from None

@@ -9,7 +9,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import SchemaError
-from df_impute.schema.binding import Binder
+from df_impute.schema.binding import Binder, literal
 from df_impute.schema.declarations import Declarations
 from df_impute.schema.evaluation import NO, UNKNOWN, YES, Cells, certain, number, truth
 from df_impute.schema.expressions import Node, parse
@@ -31,7 +31,7 @@ class Questionnaire:
         self.schema, self.table = schema, table
         self.order = [name for name in schema.order if name in table and name in schema.parents]
         self.order += [n for n in schema.skip_values if n in table and n not in schema.parents]
-        self.binder = binder = Binder(table, schema.labels)
+        self.binder = binder = Binder(table)
         self.filters = {
             name: _explained(f"the filter of {name!r}", binder.test, parse(text))
             for name, text in schema.filters.items()
@@ -157,9 +157,9 @@ class Questionnaire:
     def _bind_skip_values(self, name: str, given: Any) -> list[tuple[Node | None, float]]:
         target = self.table[name]
         if not isinstance(given, Mapping):
-            return [(None, self.binder.literal(given, target))]
+            return [(None, literal(given, target))]
         return [
-            (self.binder.test(parse(reason)), self.binder.literal(value, target))
+            (self.binder.test(parse(reason)), literal(value, target))
             for reason, value in given.items()
         ]
 

@@ -162,12 +162,13 @@ class _Sample:
         labelled = any(isinstance(option, str | bool) for option in options)
         kind = Kind.NOMINAL if labelled or name in schema.nominal else Kind.CONTINUOUS
         kind = Kind.ORDINAL if name in schema.ordinal else kind
+        levels: tuple[Any, ...] = ()
         if kind.has_levels:
             given = schema.skip_values.get(name, {})
             extra = given.values() if isinstance(given, Mapping) else [given]
             levels = tuple(dict.fromkeys((*options, *extra)))
         values, never = self._values(name, kind), np.zeros(self.n, dtype=bool)
-        return Column(name, kind, values, never, levels if kind.has_levels else ())
+        return Column(name, kind, values, never, levels, labels=schema.labels.get(name, {}))
 
     def _values(self, name: str, kind: Kind | None = None) -> Floats:
         schema, options, rows = self.schema, self.choices[name], np.arange(self.n)

@@ -71,7 +71,8 @@ def _bars(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) -> No
     observed = column.values[column.observed]
     distinct, counts = np.unique(np.concatenate([observed, *drawn]), return_counts=True)
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_BARS])
-    labels = [style.label(_worded(column, value), 20) for value in distinct[shown]]
+    lines = 2 if len(shown) <= 5 else 1
+    labels = [style.label(_worded(column, value), 20, lines) for value in distinct[shown]]
 
     def shares(values: Floats, weights: Floats | None = None) -> Floats:
         totals = np.bincount(np.searchsorted(distinct, values), weights, len(distinct))
@@ -144,7 +145,7 @@ def _ticks(axis: Any, column: Column, logs: bool) -> None:
 
 def _worded(column: Column, value: float) -> str:
     if column.kind.has_levels:
-        return str(column.levels[int(value)])
+        return str(column.labels.get(level := column.levels[int(value)], level))
     if column.kind is Kind.DATE and np.abs(column.support).max(initial=0) > 1e8:  # else a duration
         return str(np.datetime64(int(value), "s"))[:10]
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e8 else f"{value:.4g}"
