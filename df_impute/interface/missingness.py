@@ -112,8 +112,10 @@ class Missingness(Generic[Frame]):
         if work > mcar.QUICK_WORK:
             return "Little's test is slow here, so it waits for .mcar_test."
         statistic, df, p_value, columns = self.mcar_test
+        if not df:
+            return "Little's MCAR test has nothing to compare."
         chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-        result = f"chi2({df:,}) = {statistic:,.1f}, {chance}" if df else "nothing to test"
+        result = f"chi2({df:,}) = {statistic:,.1f}, {chance}"
         return f"Little's MCAR test on {len(columns):,} columns: {result}"
 
     def __repr__(self) -> str:

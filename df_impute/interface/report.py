@@ -51,7 +51,8 @@ class Report:
 
         Examples
         --------
-        >>> Report("<p>A page</p>", "").save(getfixture("tmp_path") / "report.html")
+        >>> import pathlib, tempfile
+        >>> Report("<p>A page</p>", "").save(pathlib.Path(tempfile.mkdtemp()) / "report.html")
         """
         with replacing(path) as file:
             file.write(self.html.encode(errors="replace"))

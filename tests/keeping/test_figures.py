@@ -144,3 +144,28 @@ def test_the_methods_paragraph_follows_the_run(household, monkeypatch):
         "60 PSUs",
     ):
         assert phrase in methods
+
+
+def test_a_very_skewed_amount_is_shown_on_logs():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"wealth": rng.lognormal(9, 2, 900), "age": rng.normal(50, 9, 900)})
+    figure = frame.mask(rng.random((900, 2)) < 0.2).mi.impute(m=2, seed=1).plot.distributions()
+    figure.canvas.draw()
+    axes = {each.get_title("left"): each for each in figure.axes}
+    ticks = {tick.get_text(): tick.get_position()[0] for tick in axes["wealth"].get_xticklabels()}
+    assert ticks["100,000"] - ticks["1,000"] == pytest.approx(np.log(100), abs=0.01)
+    assert axes["age"].get_xlim()[1] > 60
+
+
+def test_contrasts_have_a_line_at_zero():
+    means = dfi.Estimates.single(["a", "b"], [100.0, 150.0], np.eye(2))
+    assert means.plot().axes[0].get_xlim()[0] > 0
+    assert means.contrast("b - a").plot().axes[0].get_xlim()[0] <= 0
+
+
+def test_a_few_cells_give_no_r_hat():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["few", "many", "more"])
+    frame.loc[:2, "few"] = frame.loc[:60, "many"] = frame.loc[30:99, "more"] = None
+    table = frame.mi.impute(m=4, seed=1).diagnostics().to_frame().set_index("column")
+    assert table.r_hat.isna().to_dict() == {"few": True, "many": False, "more": False}
