@@ -14,6 +14,7 @@ from df_impute.table import Kind
 
 MAX_BINS = 32
 MAX_LEVELS = 10_000
+_WILD_GAP = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Binning:
         Some bin holds several distinct numbers.
     log_floor : float
         For a skewed amount, what stands in for zero under a logarithm; otherwise 0.
+    fences : (low, high)
+        Where models take wild values to lie, such as a mistyped 17,000 cm. One of them would
+        otherwise decide a whole regression.
+    zero_apart : bool
+        An amount is zero, or else far from it: zero is then more a code than a number.
     """
 
     kind: Kind
@@ -43,6 +49,8 @@ class Binning:
     centre: float = 0.0
     scale: float = 1.0
     log_floor: float = 0.0
+    fences: tuple[float, float] = (-np.inf, np.inf)
+    zero_apart: bool = False
 
     @classmethod
     def of(cls, kind: Kind, values: Floats, n_levels: int = 0) -> Self:
@@ -83,10 +91,15 @@ class Binning:
         counts = np.diff(
             [0, *np.searchsorted(ordered, edges, side="right"), len(ordered), len(ordered)]
         )
+        fences = -_fence(-ordered[::-1]), _fence(ordered)
+        ordered = np.clip(ordered, *fences)
         centre, scale = float(ordered.mean()), float(ordered.std()) or 1.0
         skewed = ordered[0] >= 0 and len(distinct) > 12 and skewness(ordered) > 1
         floor = float(distinct[distinct > 0][0]) / 2 if skewed else 0.0
-        return cls(kind, counts, None, edges, bool(coarse), centre, scale, floor)
+        apart = len(distinct) > 12 and distinct[0] == 0 and 2 * distinct[1] > distinct[12]
+        return cls(
+            kind, counts, None, edges, bool(coarse), centre, scale, floor, fences, bool(apart)
+        )
 
     def bins(self, values: Floats) -> Ints:
         return self.code(values)[0]
@@ -97,7 +110,7 @@ class Binning:
         if self.lookup is not None:
             return _code_levels(values, self.lookup, len(self.counts) - 1)
         assert self.edges is not None
-        return _code_numbers(values, self.edges, self.centre, self.scale)
+        return _code_numbers(values, self.edges, self.centre, self.scale, *self.fences)
 
 
 @kernel
@@ -111,13 +124,24 @@ def _code_levels(values: Floats, lookup: Ints, null: int) -> tuple[Ints, Floats]
 
 @kernel
 def _code_numbers(
-    values: Floats, edges: Floats, centre: float, scale: float
+    values: Floats, edges: Floats, centre: float, scale: float, low: float, high: float
 ) -> tuple[Ints, Floats]:
     bins, numbers = search(edges, values), np.empty(len(values))
     for i in range(len(values)):
         bins[i] = len(edges) + 1 if np.isnan(values[i]) else bins[i]
-        numbers[i] = (values[i] - centre) / scale
+        tame = low if values[i] < low else high if values[i] > high else values[i]
+        numbers[i] = (tame - centre) / scale
     return bins, numbers
+
+
+def _fence(ordered: Floats) -> float:
+    """Just past the last value before a gap, among the top 2%, that dwarfs the range below it."""
+    few = max(len(ordered) // 50, 1)
+    top, bottom = ordered[-few - 1 :], ordered[min(few, len(ordered) - 1)]
+    for last in np.flatnonzero(top[1:] - top[:-1] > _WILD_GAP * (top[:-1] - bottom))[:1]:
+        if len(np.unique(ordered[few : last - few])) > 12:  # else the rest has no range to speak of
+            return float(top[last] + (top[last] - bottom) / 10)
+    return np.inf
 
 
 def skewness(values: Floats) -> float:

@@ -82,6 +82,22 @@ def _copies_estimands(d):
     return _mean_and_slopes(d) | est.slopes(d["band"], _xs(d, 1), prefix="band ")
 
 
+def _identity(rng, n):
+    x = correlated(rng, n, 3, 0.3)
+    height = np.round(170 + 5 * x[0] + rng.normal(0, 7, n), 1)
+    weight = np.round(np.exp(3.25 + 0.08 * x[1] + rng.normal(0, 0.17, n)) * (height / 100) ** 2, 1)
+    frame = _frame(x, height=height, weight=weight, y=np.round(weight / (height / 100) ** 2, 2))
+    absent, (no_height, no_weight) = happens(rng, -1.3 + x[1]), rng.random((2, n)) < 0.03
+    holes = {"height": absent | no_height, "weight": absent | no_weight}
+    # A predictor with holes elsewhere, which the first sweep has yet to fill.
+    return frame, holes | {"y": absent | no_height | no_weight, "x1": rng.random(n) < 0.35}
+
+
+def _identity_estimands(d):
+    found = _mean_and_slopes(d) | est.mean("mean weight", d["weight"])
+    return found | est.slopes(d["height"], _xs(d, 1), prefix="height ")
+
+
 def _schools(rng, n):
     school = np.arange(n) // 20
     effect, resources, intake = rng.normal(size=(3, n // 20))[:, school]
@@ -173,6 +189,7 @@ def studies():
     yield Study("beyond the donors", 1000, partial(_scarce, True), _mean_and_slopes)
     yield Study("poor overlap", 1000, partial(_scarce, False), _mean_and_slopes)
     yield Study("near-copies", 1000, _copies, _copies_estimands)
+    yield Study("identity of three columns", 1000, _identity, _identity_estimands)
     yield Study("schools", 1200, _schools, _school_estimands, {"group": "school"}, df=59)
     yield Study("informative weights", 1000, _weighted, _weighted_estimands, {"weights": "w"})
     steered = Study("covariate missing by outcome", 1000, _steered_by_outcome, _product_estimands)

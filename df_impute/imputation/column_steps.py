@@ -20,6 +20,7 @@ from df_impute.imputation.steps import Model, Phase, Step
 from df_impute.imputation.task import Method, Target
 
 _ENOUGH_DONORS = 50
+_FEW_ZEROS = 5
 
 
 @dataclass
@@ -46,14 +47,34 @@ class ColumnSteps:
         later = [other for other in links.partners[name] if other in waiting and not self.units]
         holes = [self.table[other].missing & ~self.table[other].bracketed for other in later]
         recodes = [(other, r) for other in links.copies[name] if (r := links.recode(name, other))]
-        for cells, donors in self._parts():
+        parts = (
+            (*part, donors) for c, donors in self._parts() for part in self._by_zeros(c, donors)
+        )
+        for cells, misleading, donors in parts:
             for rows, which in blocks(cells, holes):
                 guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
                 for part, outcome in self._by_outcome(rows, guard):
-                    usable = self._usable(guard.unsettled, part, donors, outcome)
+                    usable = self._usable(guard.unsettled | misleading, part, donors, outcome)
                     models = self._models(part, donors, usable, outcome)
                     known = self._known(usable)
                     yield Step(self.target, part, models, guard, self.units, known, outcome)
+
+    def _by_zeros(self, rows: Ints, donors: Mask) -> list[tuple[Ints, set[str]]]:
+        """Set apart the rows with a zero that no donor has, and name the columns that hold it.
+
+        The weight of an examination is zero for those who missed it. A slope fitted on the other
+        weights says nothing about them.
+        """
+        apart, unmatched = np.zeros(len(donors), dtype=bool), set()
+        for name, zeros in self.layout.zeros.items() if not self.units else ():
+            holes = np.count_nonzero(self.column.missing[zeros])
+            if holes >= _FEW_ZEROS and np.count_nonzero(donors[zeros]) < min(
+                _FEW_ZEROS, holes / 20
+            ):
+                apart[zeros] = True
+                unmatched.add(name)
+        parts = [(rows[~apart[rows]], set[str]()), (rows[apart[rows]], unmatched)]
+        return [part for part in parts if len(part[0])]
 
     def _by_outcome(self, rows: Ints, guard: Guard) -> list[tuple[Ints, Outcome | None]]:
         """Where the analysis model has no likelihood to give, its outcome predicts as usual."""

@@ -1,5 +1,6 @@
 """Find near-copies: columns that, drawn in turn from each other, would freeze a chain."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,20 +14,52 @@ from df_impute.table import Column, Kind
 # A near-copy leaves at most this share of the other column's variation unexplained.
 UNEXPLAINED = 0.15
 _ROWS = 3000
+_COMPANIONS = 8
+_ENOUGH_ROWS = 60
 
 
-def near_copies(
-    features: Features, places: list[int], teaches: Mask | None
-) -> list[tuple[int, int]]:
+def some_rows(n_rows: int, teaches: Mask | None) -> Ints:
+    """The rows on which to look for copies, shuffled."""
+    rows = np.arange(n_rows) if teaches is None else np.flatnonzero(teaches)
+    return np.random.default_rng(0).choice(rows, min(len(rows), _ROWS), replace=False)
+
+
+def near_copies(features: Features, places: list[int], rows: Ints) -> list[tuple[int, int]]:
     """Pairs of positions in `places`, of which one feature all but determines the other."""
-    rows = np.arange(len(features.bins)) if teaches is None else np.flatnonzero(teaches)
-    rows = np.random.default_rng(0).choice(rows, min(len(rows), _ROWS), replace=False)
     bins = np.ascontiguousarray(features.bins[rows][:, places].T)
     nulls = features.n_bins[places] - 1
     unexplained = np.ones((len(places), len(places)))
     _compare(bins, nulls, features.unordered[places], unexplained)
     close = np.triu(np.minimum(unexplained, unexplained.T) <= UNEXPLAINED, 1)
     return [(int(a), int(b)) for a, b in np.argwhere(close)]
+
+
+def copies_given_others(numbers: Floats, wanted: list[int]) -> Iterator[tuple[int, int]]:
+    """Pairs of (features, rows) numbers that are near-copies once a few others are known.
+
+    Such are weight and body mass index given height, or a total and a part given the other parts.
+    The first of each pair is among the `wanted`.
+    """
+    seen, own = ~np.isnan(numbers), numbers.astype(np.float64)
+    # Holes at the mean blur these correlations, so they only choose whom to try on complete rows.
+    rough = np.abs(_partial_correlations(np.where(seen, own, 0.0)))
+    for a in wanted:
+        tried, complete = [a], seen[a]
+        for b in np.argsort(-rough[a], kind="stable")[: _COMPANIONS + 1].tolist():
+            if b != a and np.count_nonzero(fewer := complete & seen[b]) >= _ENOUGH_ROWS:
+                tried, complete = [*tried, b], fewer
+        if len(tried) > 2:
+            close = _partial_correlations(own[tried][:, complete])[0] ** 2 >= 1 - UNEXPLAINED
+            yield from ((a, b) for b, tied in zip(tried[1:], close[1:], strict=True) if tied)
+
+
+def _partial_correlations(x: Floats) -> Floats:
+    centred = x - x.sum(axis=1, keepdims=True) / x.shape[1]
+    products = centred @ centred.T
+    products.flat[:: len(x) + 1] += 1e-6 * products.diagonal() + 1e-9  # for exact relations
+    precision = np.linalg.inv(products)
+    roots = np.sqrt(precision.diagonal())
+    return np.asarray(-precision / roots / roots[:, None])
 
 
 @kernel

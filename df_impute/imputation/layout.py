@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -76,6 +76,12 @@ class Layout:
         self.redundant[len(self.place) : len(self.list)] = [
             feature.within == person for feature in self.list[len(self.place) :]
         ]
+
+    @cached_property
+    def zeros(self) -> dict[str, Ints]:
+        """For each amount whose zero stands apart, the rows that hold it."""
+        apart = (own.source for own in self.list[: len(self.place)] if own.binning.zero_apart)
+        return {name: np.flatnonzero(self.table[name].values == 0) for name in apart}
 
     def target(self, name: str) -> Target:
         column, place = self.table[name], self.place[name]

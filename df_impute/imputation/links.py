@@ -9,8 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
-from df_impute.imputation.copies import Recode, near_copies
+from df_impute.arrays import Ints
+from df_impute.imputation.copies import Recode, copies_given_others, near_copies, some_rows
 from df_impute.imputation.layout import Layout
+from df_impute.imputation.ordering import components
 from df_impute.schema.questionnaire import Questionnaire
 
 # Below this share of the holes, a frozen row here and there cannot move an estimate.
@@ -32,11 +34,14 @@ class Links:
         names = [name for name in names if self.table[name].missing.any()]
         self.copies: dict[str, list[str]] = {name: [] for name in names}
         self.partners: dict[str, list[str]] = {name: [] for name in names}
-        places = [layout.place[name] for name in names]
-        for a, b in near_copies(layout.observed, places, layout.teaches) if len(names) > 1 else ():
-            _join(self.copies, names[a], names[b])
-            if self._often_missing_together(names[a], names[b]):
-                _join(self.partners, names[a], names[b])
+        self._blocks: list[tuple[str, str]] = []
+        if len(names) > 1:
+            rows = some_rows(len(layout.observed.bins), layout.teaches)
+            for a, b in near_copies(layout.observed, [layout.place[n] for n in names], rows):
+                _join(self.copies, names[a], names[b])
+                self._block(names[a], names[b])
+            for first, second in self._copies_given_others(rows):
+                self._block(first, second)
         for tied in self._tied_by_rules():
             for first, second in combinations(tied, 2):
                 _join(self.partners, first, second)
@@ -45,16 +50,34 @@ class Links:
         return Recode.find(self.table[source], self.table[result], self.layout.teaches)
 
     def notes(self) -> dict[str, str]:
+        drawn = self.layout.roles.drawn
         return {
-            name: f"drawn as a block with its near-copy {', '.join(together)}"
-            for name in self.layout.roles.drawn
-            if (together := [other for other in self.copies[name] if other in self.partners[name]])
+            name: f"drawn as a block of near-copies: {', '.join(block)}"
+            for block in components(self._blocks, list(self.copies))
+            for name in block
+            if name in drawn
         }
 
-    def _often_missing_together(self, first: str, second: str) -> bool:
+    def _block(self, first: str, second: str) -> None:
+        """Draw two near-copies together, if that matters and no filter sees to it already."""
+        followers = self.questionnaire.followers
+        if first in followers(second) or second in followers(first):
+            return
         a, b = self.table[first].missing, self.table[second].missing
         fewest = min(np.count_nonzero(a), np.count_nonzero(b))
-        return bool(np.count_nonzero(a & b) > _SHARED_HOLES * fewest)
+        if np.count_nonzero(a & b) > _SHARED_HOLES * fewest:
+            _join(self.partners, first, second)
+            self._blocks.append((first, second))
+
+    def _copies_given_others(self, rows: Ints) -> list[tuple[str, str]]:
+        layout, formulas = self.layout, self.questionnaire.formulas
+        names = [n for n in layout.place if not (self.table[n].kind.has_levels or n in formulas)]
+        holey = [i for i, name in enumerate(names) if name in self.copies]
+        if len(holey) < 2 or len(names) < 3:
+            return []
+        numbers = layout.observed.numbers[np.ix_([layout.place[n] for n in names], rows)]
+        pairs = copies_given_others(numbers, holey)
+        return [(names[a], names[b]) for a, b in pairs if names[b] in self.copies]
 
     def _tied_by_rules(self) -> Iterator[list[str]]:
         """The drawn columns behind each rule, and behind each derived column that was observed."""

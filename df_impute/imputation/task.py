@@ -39,6 +39,11 @@ class Target:
     def seen(self) -> Floats:
         return self.column.values[self.teaches]
 
+    def tame(self, values: Floats) -> Floats:
+        """As a model should see them: see `Binning.fences`. The same array if none is wild."""
+        low, high = self.binning.fences
+        return values if low == -np.inf and high == np.inf else np.clip(values, low, high)
+
     @cached_property
     def _distinct(self) -> tuple[Floats, Ints]:
         if self.column.kind.has_levels:
@@ -88,7 +93,7 @@ class Target:
 
     @cached_property
     def spread(self) -> float:
-        return float(self.seen.std()) or 1.0
+        return float(self.tame(self.seen).std()) or 1.0
 
     @cached_property
     def gap(self) -> float:
@@ -106,7 +111,7 @@ class Target:
     def skewed(self) -> bool:
         """An amount that may be better modelled on the logs of its positive values."""
         enough = len(self.support) > 12 and self.support[0] >= 0
-        return bool(enough and skewness((seen := self.seen)[seen > 0]) > 1)
+        return bool(enough and skewness((seen := self.tame(self.seen))[seen > 0]) > 1)
 
     @cached_property
     def spikes_at_zero(self) -> bool:
@@ -173,6 +178,11 @@ class Task:
         return self.target.has_classes
 
     @cached_property
+    def tame_y(self) -> Floats:
+        """`y` for fitting: a wild value still donates, but does not decide the model."""
+        return self.target.tame(self.y)
+
+    @cached_property
     def within_brackets(self) -> bool:
         """The recipients all gave a bracket, and the donors all gave a value."""
         column = self.target.column
@@ -197,7 +207,7 @@ class Task:
         if len(design.terms) - 1 <= room:
             return design
         few = self.sample(_SCREENING_ROWS)
-        outputs = self.indicators(6)[:, few] if self.has_classes else self._tamed()[None, few]
+        outputs = self.indicators(6)[:, few] if self.has_classes else self._scores()[None, few]
         weights = self.rng.standard_exponential(len(outputs[0]))
         return screen(design, self.features.numbers, self.donors[few], outputs, weights, room)
 
@@ -233,10 +243,10 @@ class Task:
         """The same task with only some of its donors."""
         return replace(self, y=self.y[donors], donors=self.donors[donors])
 
-    def _tamed(self) -> Floats:
-        y = np.sqrt(np.abs(self.y)) if self.target.skewed else self.y
-        tamed: Floats = (y - y.mean()) / (y.std() or 1)
-        return tamed
+    def _scores(self) -> Floats:
+        y = np.sqrt(np.abs(self.tame_y)) if self.target.skewed else self.tame_y
+        scores: Floats = (y - y.mean()) / (y.std() or 1)
+        return scores
 
     def _matrix(self, rows: Ints) -> Floats:
         return matrix(self.design.terms, self.features.numbers, rows)[1:].T.astype(np.float64)

@@ -77,7 +77,7 @@ def test_a_class_and_its_midpoint_agree_and_keep_their_relation(method, columns,
     assert np.mean([gap(done) for done in imputed]) == pytest.approx(gap(full), rel=0.15)
     if columns is None:
         assert all((done.groupby("band").midpoint.nunique() == 1).all() for done in imputed)
-        assert "near-copy" in imputed.completed.run.notes["band"]
+        assert "near-copies" in imputed.completed.run.notes["band"]
 
 
 @pytest.mark.parametrize("method", OURS)

@@ -60,8 +60,8 @@ def _class_picker(task: Task, model: IndexModel, scores: Floats) -> Pick:
 def _amounts(task: Task) -> Draw:
     """A neighbour's residual on the recipient's own index, rounded to an observed value."""
     model, target = _bootstrap(task), task.target
-    logs = target.skewed and task.y.min() > 0 and model.prefers_logs()
-    scores, centre, scale = standardised(np.log(task.y) if logs else task.y)
+    logs = target.skewed and task.tame_y.min() > 0 and model.prefers_logs()
+    scores, centre, scale = standardised(np.log(task.tame_y) if logs else task.tame_y)
     index = model.fit(scores)
     neighbours, raw = match(task, model.weights, index, scores, spread=True)
     at_donors, at_recipients, n = index.donors[0], index.recipients[0], len(task.y)
@@ -89,6 +89,8 @@ def _amounts(task: Task) -> Draw:
             close = np.abs(own - at_donors[donors]) < deviation / 2
             heaped = (task.y[donors] == target.heaps[:, None]).any(axis=0)
             values = np.where(close & heaped, task.y[donors], values)
+        if task.tame_y is not task.y:
+            values = np.where(task.tame_y[donors] == task.y[donors], values, task.y[donors])
         return values
 
     return draw

@@ -52,9 +52,8 @@ class Cart:
         return lambda which: task.y[pick(which)]
 
     def tree(self, task: Task) -> Tree:
-        outputs = (
-            task.indicators(_MAX_CLASSES) if task.has_classes else task.y[None] - task.y.mean()
-        )
+        y = task.tame_y
+        outputs = task.indicators(_MAX_CLASSES) if task.has_classes else y[None] - y.sum() / len(y)
         return grow(
             task.features,
             task.predictors.all,

@@ -119,7 +119,7 @@ def from_probabilities(probabilities: Floats, values: Floats, rng: np.random.Gen
 
 
 def _within_bands(task: Task, classes: Classes, weights: Floats, draw_band: Draw) -> Draw:
-    index = IndexModel(task, weights).fit(standardised(task.y)[0], bend=False)
+    index = IndexModel(task, weights).fit(standardised(task.tame_y)[0], bend=False)
     members = [np.flatnonzero(classes.codes == band) for band in range(classes.size)]
     picks = [
         from_nearest(index.donors[0, donors], index.recipients[0], _NEIGHBOURS, task.rng)

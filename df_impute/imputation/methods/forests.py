@@ -51,7 +51,7 @@ def forest(task: Task) -> Draw:
 
 
 def _grower(task: Task, growth: Growth) -> Grower:
-    outputs, classes = task.y[None], None
+    outputs, classes = task.tame_y[None], None
     if task.has_classes:
         outputs = task.indicators(_MAX_CLASSES)
         classes = outputs.argmax(axis=0) if len(outputs) > 1 else outputs[0].astype(np.intp)

@@ -115,7 +115,7 @@ class IndexModel:
 
     def prefers_logs(self) -> bool:
         """Whether positive values fit better on the log scale, by the Box-Cox likelihood."""
-        y, weights = self.task.y[self.few], self.pilot.weights
+        y, weights = self.task.tame_y[self.few], self.pilot.weights
         (plain, _, scale), logs = standardised(y), np.log(y)
         scales = np.concatenate((plain, logs[None] - logs.sum() / len(y)))
         raw, logged = (scales - self.pilot.fitted(self.pilot.solve(scales))) ** 2 @ weights

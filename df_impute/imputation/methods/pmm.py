@@ -41,7 +41,7 @@ class Pmm:
         task = thinned(task)
         n = len(task.y)
         model = IndexModel(task, task.rng.standard_exponential(n) if self.bootstrap else np.ones(n))
-        scores = model.class_scores(1) if task.has_classes else standardised(task.y)[0]
+        scores = model.class_scores(1) if task.has_classes else standardised(task.tame_y)[0]
         index = model.fit(scores, bend=False) if self.bootstrap else posterior(model, scores)[0]
         # With one predictor, no weights could change who is nearest; resampling the donors does.
         pool = task.rng.integers(n, size=n) if self.bootstrap else slice(None)

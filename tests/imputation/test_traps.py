@@ -1,0 +1,79 @@
+"""Columns that would mislead a model, or freeze a chain, if they were taken at face value."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import df_impute as dfi
+from df_impute.binning import Binning
+from df_impute.table import Kind
+
+METHODS = ["auto", "pmm", "cart"]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.filterwarnings("ignore:Some values look like codes")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize("wild", [1e9, -9999.0, 1e200])
+def test_one_wild_value_leaves_the_relation_whole(method, column, wild, rng):
+    x = rng.normal(size=2000)
+    full = pd.DataFrame({"x": x, "y": x + 0.5 * rng.normal(size=2000), "z": rng.normal(size=2000)})
+    frame, holes = full.copy(), np.arange(2000) >= 1400
+    frame.loc[0, column], frame.loc[holes, "y"] = wild, np.nan
+    drawn = frame.mi.impute(m=1, seed=1, method=method)[0][holes]
+    tame = drawn[drawn.y != wild]
+    assert len(tame) > 590
+    assert tame.y.corr(tame.x) == pytest.approx(full.y.corr(full.x), abs=0.05)
+    assert tame.y.std() == pytest.approx(full.y.std(), rel=0.1)
+
+
+def test_long_tails_and_rare_amounts_are_not_wild(rng):
+    rare = np.where(np.arange(5000) < 40, rng.uniform(1e4, 1e5, 5000), 0)
+    for values in (rng.lognormal(0, 1.5, 5000), rng.standard_t(3, 5000), rare, np.array([1.0])):
+        assert Binning.of(Kind.CONTINUOUS, values).fences == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize("identity", ["ratio", "sum"])
+def test_an_identity_that_nobody_declared_is_drawn_as_a_block(identity, rng):
+    a, b, c = rng.normal([[170], [80], [50]], [[9], [15], [12]], size=(3, 2000))
+    frame = pd.DataFrame({"a": a, "b": b, "c": c, "other": b + rng.normal(0, 20, 2000)})
+    frame["whole"] = b / (a / 100) ** 2 if identity == "ratio" else a + b + c
+    frame.loc[:499, ["a", "b", "whole"]] = np.nan
+    frame.loc[400:700, "other"] = np.nan  # so that every sweep draws anew
+    early, late = (frame.mi.impute(m=1, seed=1, iterations=n) for n in (4, 5))
+    assert early.completed.run.notes["whole"].endswith("a, b, whole")
+    assert early[0].b[:500].corr(late[0].b[:500]) < 0.5  # frozen chains give 0.99
+    done = late[0][:500]
+    implied = done.b / (done.a / 100) ** 2 if identity == "ratio" else done.a + done.b + done.c
+    assert implied.corr(done.whole) > 0.99
+
+
+def test_a_zero_weight_for_the_unexamined_does_not_predict_them(rng):
+    interview, absent = rng.lognormal(10, 0.8, 6000) + 4000, np.arange(6000) < 400
+    examination = np.where(absent, 0, interview * rng.normal(1.05, 0.02, 6000))
+    mass = np.where(absent, np.nan, rng.normal(80, 20, 6000))
+    frame = pd.DataFrame({"interview": interview, "examination": examination, "mass": mass})
+    means = [done.mass[absent].mean() for done in frame.mi.impute(m=10, seed=1)]
+    assert means == pytest.approx([80] * 10, abs=4)
+
+
+@pytest.mark.filterwarnings("ignore:.*never observed in a large group")
+def test_an_age_of_zero_still_predicts(rng):
+    age = rng.integers(0, 18, 3000)
+    height = np.where(age == 0, np.nan, 70 + 6 * age + rng.normal(0, 3, 3000))
+    done = pd.DataFrame({"age": age, "height": height}).mi.impute(m=1, seed=1)[0]
+    assert done.height[age == 0].mean() == pytest.approx(70, abs=2)
+
+
+def test_a_filter_and_its_follow_up_are_no_block(rng):
+    has = rng.random(1000) < 0.5
+    frame = pd.DataFrame({"has": has * 1.0, "x": rng.normal(size=1000)})
+    frame["amount"] = np.where(has, rng.integers(1, 3, 1000) + 20, np.nan)
+    frame.loc[:99, ["has", "amount"]] = np.nan
+    schema = dfi.Schema(filters={"amount": "has == 1"}, skip_values={"amount": 0})
+    assert not frame.mi.declare(schema).impute(m=1, seed=1).completed.run.notes
