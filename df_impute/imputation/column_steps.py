@@ -1,7 +1,7 @@
 """Split one column's holes into steps, and give each its donors and predictors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ from df_impute.imputation.task import Method, Target
 
 _ENOUGH_DONORS = 50
 _FEW_ZEROS = 5
+_FEW_CELLS = 4
 
 
 @dataclass
@@ -51,13 +52,36 @@ class ColumnSteps:
             (*part, donors) for c, donors in self._parts() for part in self._by_zeros(c, donors)
         )
         for cells, misleading, donors in parts:
+            steps = []
             for rows, which in blocks(cells, holes):
                 guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
                 for part, outcome in self._by_outcome(rows, guard):
                     usable = self._usable(guard.unsettled | misleading, part, donors, outcome)
                     models = self._models(part, donors, usable, outcome)
                     known = self._known(usable)
-                    yield Step(self.target, part, models, guard, self.units, known, outcome)
+                    steps.append(Step(self.target, part, models, guard, self.units, known, outcome))
+            yield from self._merged(steps)
+
+    def _merged(self, steps: list[Step]) -> list[Step]:
+        """After the first sweep, a block of a few cells joins the last step and saves a fit.
+
+        They start from a proper draw, and so few cannot move an estimate by mixing slowly.
+        """
+        *others, last = steps
+        if (
+            last.guard.rules
+            or len(last.guard.affected) > 1
+            or self.name in self.layout.schema.parents
+        ):
+            return steps
+        few = [
+            step
+            for step in others
+            if len(step.rows) <= _FEW_CELLS and step.guard.unsettled > last.guard.unsettled
+        ]
+        rows = np.concatenate([step.rows for step in (last, *few)])
+        others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
+        return [*others, replace(last, later_rows=rows)] if few and not last.outcome else steps
 
     def _by_zeros(self, rows: Ints, donors: Mask) -> list[tuple[Ints, set[str]]]:
         """Set apart the rows with a zero that no donor has, and name the columns that hold it.

@@ -55,6 +55,7 @@ class Step:
     units : if set, all rows of a unit share one draw
     known : values to try before the method's: a unit's observed one, or a recode of another column
     outcome : the analysis model, if this column is its outcome or one of its covariates
+    later_rows : the rows from the second sweep on, if they are others
     """
 
     target: Target
@@ -64,6 +65,7 @@ class Step:
     units: Units | None = None
     known: Floats | Recode | None = None
     outcome: Outcome | None = None
+    later_rows: Ints | None = None
 
     @cached_property
     def name(self) -> str:
@@ -72,7 +74,8 @@ class Step:
     def run(self, context: Context, phase: Phase, only: Mask | None = None) -> Ints:
         """Draw the cells that are asked now, and give the rows in which nothing was allowed."""
         state = context.state
-        rows = self.rows if only is None else self.rows[only[self.rows]]
+        rows = self.rows if phase != "later" or self.later_rows is None else self.later_rows
+        rows = rows if only is None else rows[only[rows]]
         if self.name in state.questionnaire.schema.parents:
             rows = rows[state.cells[self.name].asked[rows] == YES]
         if not len(rows):

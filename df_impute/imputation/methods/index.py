@@ -6,10 +6,9 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.caching import cached_property
-from df_impute.compiling import kernel
 from df_impute.imputation.task import Task
+from df_impute.linear.discriminants import optimal_scores
 from df_impute.linear.effects import draw_effects
-from df_impute.linear.kernels import forward
 from df_impute.linear.ridge import Ridge
 from df_impute.linear.terms import WORKSPACE, add_terms
 from df_impute.table import Kind
@@ -95,23 +94,18 @@ class IndexModel:
         """
         codes, values = self.task.classes
         shares = np.bincount(codes, self.weights) / self.weights.sum()
+        ordinal = self.task.target.column.kind is Kind.ORDINAL
         ranks: Floats = np.arange(float(len(values)))
         ranks -= shares @ ranks
         ranks /= (shares @ (ranks * ranks)) ** 0.5 or 1
-        if len(values) <= 2:
+        if len(values) <= 2 or (ordinal and at_most == 1):
             return ranks[codes][None]
-        pilot, ordinal = self.pilot, self.task.target.column.kind is Kind.ORDINAL
-        sums, root = pilot.class_sums(codes[self.few], len(values)), np.sqrt(shares)
-        # Faint noise gives a direction even where the predictors give none.
-        noise = self.task.rng.standard_normal((len(values), at_most))
-        known = np.array([root, root * ranks] if ordinal else [root])
-        axes = _class_axes(sums, pilot.gram, pilot.root, noise, known)
-        directions, strengths, _ = np.linalg.svd(axes, full_matrices=False)
-        scores: Floats = directions[:, : min(at_most, len(values) - 1)].T / root
-        if ordinal:
-            chance = 3 * (len(values) ** 0.5 + len(pilot.terms) ** 0.5) ** 2
-            scores = np.array([ranks, scores[0]][: min(1 + (strengths[0] ** 2 > chance), at_most)])
-        return scores.take(codes, axis=1)
+        count = 1 if ordinal else min(at_most, len(values) - 1)
+        scores, explained = optimal_scores(
+            self.pilot, codes[self.few], shares, ranks[None][: int(ordinal)], count, self.task.rng
+        )
+        chance = 3 * (len(values) ** 0.5 + len(self.pilot.terms) ** 0.5) ** 2
+        return (scores[:1] if ordinal and explained[1] <= chance else scores).take(codes, axis=1)
 
     def prefers_logs(self) -> bool:
         """Whether positive values fit better on the log scale, by the Box-Cox likelihood."""
@@ -124,30 +118,6 @@ class IndexModel:
     def _ridge(self, terms: Floats, donors: Ints | slice, room: int = 0) -> Ridge:
         task = self.task
         return Ridge(terms, task.features.numbers, task.donors[donors], self.weights[donors], room)
-
-
-@kernel
-def _class_axes(sums: Floats, gram: Floats, root: Floats, noise: Floats, known: Floats) -> Floats:
-    """(classes, terms + noise): how far each class's predictors lie from the mean, whitened.
-
-    `known` holds the directions among the classes to leave out, the roots of their shares first.
-    """
-    n_classes, n_terms = sums.shape
-    axes = np.empty((n_classes, n_terms + noise.shape[1]))
-    for c in range(n_classes):
-        for term in range(n_terms):
-            axes[c, term] = (sums[c, term] - sums[c, 0] * gram[0, term] / gram[0, 0]) / known[0, c]
-        for extra in range(noise.shape[1]):
-            axes[c, n_terms + extra] = 1e-3 * noise[c, extra]
-    forward(root, axes)
-    for direction in range(len(known)):
-        for term in range(axes.shape[1]):
-            along = 0.0
-            for c in range(n_classes):
-                along += known[direction, c] * axes[c, term]
-            for c in range(n_classes):
-                axes[c, term] -= along * known[direction, c]
-    return axes
 
 
 def standardised(y: Floats) -> tuple[Floats, float, float]:
