@@ -74,6 +74,7 @@ class Sample:
     df : the design's degrees of freedom.
     declared : a sample design was declared, as opposed to mere nesting or nothing.
     notes : what a result should say about its standard errors.
+    rows : how many the full sample has, if that is known.
     """
 
     weights: str | None
@@ -82,16 +83,18 @@ class Sample:
     df: float
     declared: bool
     notes: tuple[str, ...]
+    rows: int | None = None
 
     @classmethod
     def of(cls, schema: Declarations, table: Table) -> Self:
         """Check the design columns of the full sample, and count its strata and units."""
+        rows = _length(table) if table else None
         if schema.replicates is not None:
             return cls._replicated(schema.weights, schema.replicates, table)
         declared = bool(schema.weights or schema.strata or schema.psu or schema.fpc)
         units = schema.psu or _nesting(schema)
         if not declared and not units:
-            return cls(None, (), None, np.inf, False, ())
+            return cls(None, (), None, np.inf, False, (), rows)
 
         stages: list[Strata] = []
         columns: tuple[str, ...] = ()
@@ -109,7 +112,7 @@ class Sample:
         df = np.count_nonzero(np.bincount(unit_codes[counts]))
         df -= np.count_nonzero(np.bincount(stratum[counts]))
         notes = _describe(schema, stages, int(df))
-        return cls(schema.weights, tuple(stages), None, float(df), declared, notes)
+        return cls(schema.weights, tuple(stages), None, float(df), declared, notes, rows)
 
     @classmethod
     def _replicated(cls, weights: str | None, replicates: Replicates, table: Table) -> Self:
@@ -118,7 +121,7 @@ class Sample:
             replicates.df or np.linalg.matrix_rank(matrix @ matrix.T, 1e-11 * np.sum(matrix**2)) - 1
         )
         note = f"Design: {len(matrix)} {replicates.kind} replicate weights, {df:g} df."
-        return cls(weights, (), replicates, float(df), True, (note,))
+        return cls(weights, (), replicates, float(df), True, (note,), _length(table))
 
     @property
     def independent(self) -> bool:

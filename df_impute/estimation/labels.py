@@ -52,6 +52,12 @@ def cross(arrays: Iterable[Floats | Ints], length: int) -> tuple[Ints, Ints]:
     return codes, example
 
 
+def members(group: Ints, count: int) -> list[Ints]:
+    """The positions of the rows in each of `count` groups."""
+    ends = np.cumsum(np.bincount(group, minlength=count))
+    return np.split(np.argsort(group, kind="stable"), ends[:-1])
+
+
 def keys_at(columns: Sequence[Column], rows: Ints) -> list[tuple[Label, ...]]:
     """The labels of each of these rows."""
     if not columns:

@@ -160,6 +160,9 @@ class Pooled:
             sizes={name: size[index] for name, size in self.sizes.items()},
         )
 
+    def with_df(self, complete_df: float) -> Self:
+        return replace(self, complete_df=np.full(len(self.keys), float(complete_df)))
+
     def blanked(self, unknown: Mask) -> Self:
         return replace(self, draws=np.where(unknown, np.nan, self.draws))
 

@@ -1,8 +1,7 @@
 """Which rows of each completed frame an analysis is about, and in which domain they lie."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from df_impute.schema.expressions import parse
 from df_impute.table import Column, Kind, Label, Table
 
 _KEPT_CELLS = 25_000_000  # smaller analyses read each frame once, and larger ones in every pass
+_MOST_LABELS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,14 @@ class Universe:
         self.m, self.schema, self.sample, self.by, self.where = m, schema, sample, by, where
         self._read = read
         self._conditions = list(parse(where).names) if where is not None else []
-        self._used = list(dict.fromkeys([*names, *by, *self._conditions]))
+        self._shown = list(dict.fromkeys([*names, *by]))
+        self._used = list(dict.fromkeys([*self._shown, *self._conditions]))
         self._wanted = list(dict.fromkeys([*self._used, *filter(None, [sample.weights])]))
         self._kept: dict[int, Table] = {}
         self._scenes: dict[int, Scene] = {}
+        self._lengths: set[int] = set()
+        self._skipping: set[str] = set()  # columns that leave out the rows that were not asked
+        self._valued: set[str] = set()  # columns that count such rows, with a declared value
         self.columns = self._shared_columns()
         self.domains, self._holes = self._explore()
 
@@ -87,20 +91,42 @@ class Universe:
                 design, last = self.sample.design(table), table
             yield design
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """Who the estimates are about, and under which design."""
-        filters, given = self.schema.filters, self.schema.skip_values
-        parts = [self.where] if self.where else []
-        parts += [
-            f"those asked {name} ({filters[name]})" if name in filters else f"those asked {name}"
-            for name in self._used
-            if name in self._skipping
-        ]
-        notes = [f"Universe: {'; '.join(parts) or 'all rows'}."]
-        if valued := [name for name in self._used if name in given]:
+    def notes(self, apart: Collection[str] = ()) -> list[str]:
+        """Who the estimates are about, and under which design.
+
+        The columns in `apart` enter only some of the estimates.
+        """
+        schema, parts = self.schema, [*filter(None, [self._left_by_pipe(), self.where])]
+        own = []
+        for name in (name for name in self._used if name in self._skipping):
+            rule = f" ({schema.filters[name]})" if name in schema.filters else ""
+            if name in apart and name not in self.by:
+                own.append(f"for {name}, those asked{rule}")
+            else:
+                parts.append(f"those asked {name}{rule}")
+        notes = [f"Universe: {'; '.join([*(parts or ['all rows']), *own])}."]
+        if valued := [name for name in self._used if name in self._valued]:
             notes.append(f"Rows that skipped {few(valued)} count with the value declared for them.")
-        return [*notes, *self.sample.notes, *filter(None, [self._holes])]
+        notes += self.sample.notes
+        if schema.weights is None and not schema.fpc:
+            notes.append("Unweighted: no weights= are declared.")
+        return [*notes, *filter(None, [self._holes, *map(self._legend, self._shown)])]
+
+    def _left_by_pipe(self) -> str | None:
+        fewest, most = min(self._lengths), max(self._lengths)
+        if self.sample.rows is None or fewest >= self.sample.rows:
+            return None
+        count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        return f"the {count} of {self.sample.rows:,} rows that pipe kept"
+
+    def _legend(self, name: str) -> str | None:
+        """The value labels of the codes that a result shows."""
+        labels, codes = self.schema.labels.get(name, {}), self.columns[name].levels
+        if name in self.by:
+            codes = tuple(dict.fromkeys(key[self.by.index(name)] for key in self.domains))
+        entries = [f"{code} {labels[code]}" for code in codes if code in labels]
+        more = f" and {len(entries) - _MOST_LABELS:,} more" * (len(entries) > _MOST_LABELS)
+        return f"{name}: {', '.join(entries[:_MOST_LABELS])}{more}." if entries else None
 
     def _table(self, i: int) -> Table:
         table = self._kept.get(i) or self._read(i, self._wanted)
@@ -158,9 +184,12 @@ class Universe:
         """Find the domains that occur in any frame, and the holes that nobody filled."""
         found: set[tuple[float, ...]] = set()
         holes: dict[str, int] = {}
-        self._skipping: set[str] = set()
         for i in range(self.m):
             scene = self._scene(i)
+            self._lengths.add(len(scene.table[self._used[0]].values))
+            for name in self.schema.skip_values.keys() & self._used:
+                if scene.table[name].skipped[scene.answering([name]).rows].any():
+                    self._valued.add(name)
             for name, gap in scene.gaps.items():
                 rows = slice(None) if name in self._conditions else scene.rows
                 empty, skipped = gap[rows], scene.table[name].skipped[rows]

@@ -17,6 +17,8 @@ from df_impute.table import Table
 
 
 class Completed(Protocol):
+    source: Any  # the frame with its holes, or None if that is not known
+
     @property
     def best_guesses(self) -> bool:
         """The cells are single best guesses, which must not be pooled."""
@@ -73,6 +75,8 @@ class Drawn:
 
 class Listed:
     """Completed frames that are held whole."""
+
+    source: Any = None
 
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, best_guesses: bool = False

@@ -126,10 +126,10 @@ def encode(frame: Any, schema: Declarations, names: Iterable[str] | None = None)
     The values are the frame's own. The filters only tell skipped cells from missing ones, as far
     as the frame still has the columns that steer them.
     """
-    present = names_of(frame)
+    present = dict.fromkeys(names_of(frame)).keys()
     wanted = [n for n in present if n not in schema.ids] if names is None else list(names)
-    check_names(wanted, present)
-    steered = [n for n in wanted if set(schema.with_ancestors([n])) <= set(present)]
+    check_names(wanted, list(present))
+    steered = [n for n in wanted if present >= set(schema.with_ancestors([n]))]
     table = Reading(frame, schema, [*wanted, *schema.with_ancestors(steered)], True).table
     if unreadable := [name for name in names or () if name not in table]:
         raise DataError(f"{few(unreadable)} holds lists or objects. Use numbers, labels or dates.")

@@ -11,6 +11,7 @@ import polars as pl
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, few
+from df_impute.table import label_key
 
 Frame = TypeVar("Frame")
 """A pandas or a polars DataFrame."""
@@ -42,6 +43,9 @@ class Library(Protocol):
 
     def read(self, series: Any) -> Numbers | Labels | None:
         """The content of a series, or None if it holds lists, bytes or other objects."""
+
+    def size(self, series: Any) -> int:
+        """In bytes."""
 
     def take(self, series: Any, rows: Ints) -> Any:
         """The cells at `rows`, with null for -1."""
@@ -124,6 +128,9 @@ class Pandas:
         except (TypeError, NotImplementedError):
             return None
         return Labels(codes, labels.tolist())
+
+    def size(self, series: Any) -> int:
+        return int(series.nbytes)
 
     def take(self, series: Any, rows: Ints) -> Any:
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub" and (rows < 0).any():
@@ -210,9 +217,15 @@ class Polars:
         listed = dtype == pl.Enum
         if not listed:
             series = series.cast(pl.String)
-            series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
+            labels = series.drop_nulls().unique(maintain_order=True)
+            if dtype == pl.Categorical:  # its own order is that of the rows, which means nothing
+                labels = sorted(labels, key=lambda x: (isinstance(key := label_key(x), str), key))
+            series = series.cast(pl.Enum(labels))
         codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         return Labels(codes, series.dtype.categories.to_list(), dtype != pl.String, listed)
+
+    def size(self, series: Any) -> int:
+        return int(series.estimated_size())
 
     def take(self, series: Any, rows: Ints) -> Any:
         places = pl.Series(rows).set(pl.Series(rows < 0), None)

@@ -20,12 +20,12 @@ SUPPLIED = "supplied"
 def record_of(completed: Completed, schema: Declarations) -> Run:
     if isinstance(completed, Drawn):
         return completed.run
-    if (source := getattr(completed, "source", None)) is None:
+    if completed.source is None:
         raise DataError(
             "These frames do not say which cells were imputed. Check the result of impute before "
             "any pipe, or give from_frames the data with its holes, as original=."
         )
-    validated = validate(source, schema)
+    validated = validate(completed.source, schema)
     questionnaire, present = validated.questionnaire, names_of(completed.frame(0))
     notes = advice.left_out(validated)
     table = {n: x for n, x in questionnaire.resolved.items() if n in present and n not in notes}

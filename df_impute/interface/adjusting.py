@@ -126,7 +126,7 @@ class Adjusting(Declared[Frame]):
             library_of(self._frame),
             f"Mean, {method.replace('_', ' ')}" + f" ({model})" * adjusts,
             by=tuple(domains),
-            notes=(*case.universe.notes, *_notes(case, fitted, method, variance, len(names))),
+            notes=(*case.universe.notes(), *_notes(case, fitted, method, variance, len(names))),
             scale=Proportion("wilson") if case.is_share else Scale(),
             predictors=names,
             left_out=left_out,

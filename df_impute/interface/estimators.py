@@ -47,8 +47,7 @@ class Estimator:
                 "One imputation cannot show the uncertainty of the missing values. "
                 "Pooling needs at least m=2, and m=15 is a good start."
             )
-        if self.df is not None and not self.df > 0:
-            raise ValueError(f"df= must be a positive number or infinity, and not {self.df!r}.")
+        check_df(self.df)
         if self.df is None and self.sample.df < 1:
             raise DataError(
                 "The design has no degrees of freedom: no stratum has two PSUs. Check strata= and "
@@ -70,9 +69,11 @@ class Estimator:
         scale: Scale | None = None,
     ) -> Estimates[Any]:
         pooled = summarise(universe, targets, statistic)
-        result = self._wrap(
-            pooled, title, universe.notes, tuple(universe.by), scale=scale or Scale()
-        )
+        shared = set.intersection(*(set(target.names) for target in targets))
+        notes = universe.notes(apart={name for t in targets for name in t.names} - shared)
+        result = self._wrap(pooled, title, notes, tuple(universe.by), scale=scale or Scale())
+        if not np.isnan(pooled.std_error).any():
+            return result
         labels = np.array(result.labels)
         if len(absent := labels[np.isnan(pooled.estimate)]):
             warn(f"No estimate of {few(absent)}: some imputations leave too few rows or values.")
@@ -160,9 +161,14 @@ class Estimator:
         **about: Any,
     ) -> Estimates[Any]:
         if self.df is not None:
-            pooled = replace(pooled, complete_df=np.full(len(pooled.keys), float(self.df)))
+            pooled = pooled.with_df(self.df)
             notes = [*notes, f"Complete-data df were set to {self.df:g}."]
         return Estimates(pooled, self.library, title, by=by, notes=tuple(notes), **about)
+
+
+def check_df(df: float | None) -> None:
+    if df is not None and not df > 0:
+        raise ValueError(f"df= must be a positive number or infinity, and not {df!r}.")
 
 
 def names_in(columns: Columns) -> list[str]:

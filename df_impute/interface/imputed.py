@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast, overload
 from df_impute import memory
 from df_impute.errors import DataError, few
 from df_impute.estimation.design import Sample
-from df_impute.frames import layouts, supplied
+from df_impute.frames import advice, layouts, supplied
 from df_impute.frames.completed import Completed, Drawn, Listed
 from df_impute.frames.encoding import check_names, encode
 from df_impute.frames.libraries import Frame, Library, library_of, names_of
@@ -90,7 +90,7 @@ class MultiplyImputed(
         first = completed.frames[0]
         check_names([n for n in schema.mentioned if n not in schema.derived], names_of(first))
         sample = Sample.of(schema, encode(first, schema, schema.design_columns))
-        return MultiplyImputed(completed, schema, sample)
+        return MultiplyImputed(completed, schema, replace(sample, rows=len(first)))
 
     @staticmethod
     def from_long(
@@ -159,12 +159,13 @@ class MultiplyImputed(
         >>> imputed.pipe(lambda d: d.assign(double=2 * d.y))[1].double.tolist()
         [2, 6]
         """
-        frames = []
+        frames, drawn = [], self.completed.run.rows if isinstance(self.completed, Drawn) else ()
         for frame in self:
             result = function(frame, *args, **kwargs)
             frames.append(result := library_of(result).own(result))
             if len(frames) == 1:
-                self._require_room(result, len(self) - 1, "pipe")
+                # Frames share the columns that nothing changed, so only the others surely count.
+                self._require_room("pipe", result, [n for n in names_of(result) if n in drawn])
             if lost := [name for name in self.sample.columns if name not in names_of(result)]:
                 raise DataError(f"pipe dropped the design columns {few(lost)}. Keep them.")
         return self._holding(frames)
@@ -238,10 +239,10 @@ class MultiplyImputed(
         >>> imputed.to_long().imputation.tolist()
         [1, 1, 2, 2]
         """
-        source = getattr(self.completed, "source", None)
+        source = self.completed.source
         if (original or layout) and source is None:
             raise DataError("The frame with its holes is not known after pipe or from_frames.")
-        self._require_room(self[0], len(self) + 1, "to_long")
+        self._require_room("to_long", self[0])
         if layout is None:
             long = supplied.to_long(list(self), source if original else None, imputation, row)
         else:
@@ -250,7 +251,7 @@ class MultiplyImputed(
 
     @cached_property
     def _library(self) -> Library:
-        source = getattr(self.completed, "source", None)
+        source = self.completed.source
         return library_of(self.completed.frame(0) if source is None else source)
 
     def _shown(self) -> tuple[str, dict[str, list[Any]], list[str]]:
@@ -261,6 +262,8 @@ class MultiplyImputed(
             columns = filled_columns(run)
             if names := unmixed(run):
                 notes.append(f"Not mixed: {few(names)}. Go on with resume().")
+            if names := list(advice.left_out(self.completed.validated)):
+                notes.append(f"Not modelled, as ids, free text or objects: {few(names)}.")
         return f"MultiplyImputed: {counted(len(self), 'frame')} of {shape}", columns, notes
 
     def _some(self, chosen: range) -> "MultiplyImputed[Frame]":
@@ -272,17 +275,12 @@ class MultiplyImputed(
             return MultiplyImputed(fewer, self.schema, self.sample)
         return self._holding([self[i] for i in chosen])
 
-    def _require_room(self, frame: Any, count: int, verb: str) -> None:
-        """Frames share the columns that nothing changed, so only the others are sure to count."""
-        library, run = library_of(frame), getattr(self.completed, "run", None)
-        own = [
-            x
-            for n, x in library.columns(frame).items()
-            if verb == "to_long" or (run and n in run.rows)
-        ]
-        size = sum(x.nbytes if library.name == "pandas" else x.estimated_size() for x in own)
+    def _require_room(self, verb: str, frame: Any, names: Sequence[str] | None = None) -> None:
+        """Refuse if m copies of these columns, by default all, cannot fit."""
+        library = library_of(frame)
+        size = len(self) * sum(map(library.size, library.columns(frame, names).values()))
         remedy = "Take one frame at a time, as in `for frame in imputed`, or use pool."
-        memory.require(size * count, f"{verb} holds all {len(self)} frames at once, which", remedy)
+        memory.require(size, f"{verb} holds all {len(self)} frames at once, which", remedy)
 
     def _holding(self, frames: Sequence[Any]) -> "MultiplyImputed[Any]":
         if not frames:

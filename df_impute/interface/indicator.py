@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from df_impute.arrays import Mask
 from df_impute.errors import DataError, SchemaError, few, suggestion, warn
 from df_impute.estimation import joint
 from df_impute.estimation.design import Sample
+from df_impute.estimation.labels import members
 from df_impute.estimation.models import covariance_of
 from df_impute.estimation.pooling import JOINT_LIMIT, Analysis, Key, Pooled, pool
 from df_impute.estimation.universe import Universe
@@ -18,7 +20,7 @@ from df_impute.frames.formulas import Formula
 from df_impute.frames.libraries import Library
 from df_impute.interface.averaged import Averaged
 from df_impute.interface.estimates import Estimates
-from df_impute.interface.estimators import Columns, names_in
+from df_impute.interface.estimators import Columns, check_df, names_in
 from df_impute.interface.holes import Doubted, Holes
 from df_impute.interface.imputing import fixed_seed, positive
 from df_impute.linear.fitting import ORDERED, check_family
@@ -62,8 +64,7 @@ class Options:
             raise ValueError('criterion="wals" is for the gaussian family. Use "bic" or "aic".')
         if self.variance not in ("common", "pattern"):
             raise ValueError(f'variance= is "common" or "pattern", and not {self.variance!r}.')
-        if self.df is not None and not self.df > 0:
-            raise ValueError(f"df= must be a positive number or infinity, and not {self.df!r}.")
+        check_df(self.df)
         positive("max_models", self.max_models)
         positive("min_rows", 1 if self.min_rows is None else self.min_rows)
 
@@ -120,8 +121,7 @@ def estimate(model: Doubted, options: Options, library: Library) -> Averaged[Any
     frames = _analyse(model, patterns, options, seed)
 
     def wrap(pooled: Pooled, title: str, *by: str, notes: Sequence[str] = ()) -> Estimates[Any]:
-        if options.df is not None:
-            pooled = replace(pooled, complete_df=np.full(len(pooled.keys), float(options.df)))
+        pooled = pooled if options.df is None else pooled.with_df(options.df)
         title = f"{model.formula.text}, {options.family}: {title}"
         by = (*by, *universe.by)
         return Estimates(pooled, library, title, by=by, notes=tuple(notes), groups=model.groups)
@@ -152,19 +152,16 @@ def estimate(model: Doubted, options: Options, library: Library) -> Averaged[Any
 
 def _patterns(model: Doubted, min_rows: int) -> list[Patterns]:
     """Those of each domain."""
-    marks = [
-        (model.holes.of(i, model.inputs)[scene.rows], scene.domain)
-        for i, scene in enumerate(model.scenes())
-    ]
-    if not any(holes.any() for holes, _ in marks):
+    marks: list[list[Mask]] = []  # by frame and domain
+    for i, scene in enumerate(model.scenes()):
+        holes = model.holes.of(i, model.inputs)[scene.rows]
+        marks.append([holes[part] for part in members(scene.domain, len(model.universe.domains))])
+    if not any(holes.any() for frame in marks for holes in frame):
         raise DataError(
             f"No covariate of {model.formula.text!r} was imputed in these rows, so there is "
             "nothing to doubt. Use regress."
         )
-    return [
-        Patterns(model.inputs, (holes[domain == i] for holes, domain in marks), min_rows)
-        for i in range(len(model.universe.domains))
-    ]
+    return [Patterns(model.inputs, domain, min_rows) for domain in zip(*marks, strict=True)]
 
 
 def _analyse(

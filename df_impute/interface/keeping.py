@@ -43,8 +43,8 @@ def save(imputed: MultiplyImputed[Any], path: str | os.PathLike[str]) -> None:
             "best_guesses": completed.best_guesses,
             "sample": _describe_sample(imputed.sample),
         }
-        if (source := getattr(completed, "source", None)) is not None:
-            manifest["data"] = write_frame(archive, "data", source)
+        if completed.source is not None:
+            manifest["data"] = write_frame(archive, "data", completed.source)
         if isinstance(completed, Drawn):
             manifest["run"] = stored_runs.write_run(archive, completed.run)
         else:
@@ -109,7 +109,7 @@ def _read(
     source = frame(manifest["data"]) if "data" in manifest else None
     if "run" not in manifest:
         listed = Listed([frame(x) for x in manifest["frames"]], schema, manifest["best_guesses"])
-        listed.source = source  # type: ignore[attr-defined]
+        listed.source = source
         return MultiplyImputed(listed, schema, sample)
     validated = stored_runs.as_saved(validate(source, schema), manifest["run"])
     table = validated.questionnaire.resolved
@@ -124,6 +124,7 @@ def _describe_sample(sample: Sample) -> dict[str, Any]:
         "df": None if np.isinf(sample.df) else sample.df,
         "declared": sample.declared,
         "notes": sample.notes,
+        "rows": sample.rows,
         "stages": [
             {
                 "columns": stage.columns,
@@ -149,5 +150,5 @@ def _read_sample(about: Mapping[str, Any], schema: Schema) -> Sample:
         for stage in about["stages"]
     )
     df = np.inf if about["df"] is None else about["df"]
-    notes = tuple(about["notes"])
-    return Sample(schema.weights, stages, schema.replicates, df, about["declared"], notes)
+    record = about["declared"], tuple(about["notes"]), about.get("rows")
+    return Sample(schema.weights, stages, schema.replicates, df, *record)

@@ -9,7 +9,7 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError, SchemaError, few, warn
 from df_impute.estimation import panel
-from df_impute.estimation.labels import renumber
+from df_impute.estimation.labels import members, renumber
 from df_impute.estimation.models import Layout, Regressed, covariance_of, regress, unestimated
 from df_impute.estimation.pooling import Analysis, Pooled, pool
 from df_impute.estimation.universe import Scene, Universe
@@ -71,7 +71,7 @@ class Regression:
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.universe.notes, *filter(None, [self.outcome.note])]
+        notes = [*self.universe.notes(), *filter(None, [self.outcome.note])]
         if self.effects and self.model_based:
             notes = [note for note in notes if note not in self.universe.sample.notes]
             notes.append("Standard errors are classical. Declare psu= to cluster them.")
@@ -86,9 +86,7 @@ class Regression:
             if len(self.universe.domains) == 1:
                 yield [self._problem(data, rows, table)], design
                 continue
-            order = np.argsort(scene.domain, kind="stable")
-            sizes = np.bincount(scene.domain, minlength=len(self.universe.domains))
-            parts = np.split(order, np.cumsum(sizes)[:-1])
+            parts = members(scene.domain, len(self.universe.domains))
             yield [self._problem(data.take(part), rows[part], table) for part in parts], design
 
     def scenes(self) -> Iterator[Scene]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from df_impute.arrays import Ints, Mask
-from df_impute.estimation.labels import cross
+from df_impute.estimation.labels import cross, members
 
 MAX_BLOCKS = 100
 COMPLETE, MERGED = "(complete)", "(rare patterns)"
@@ -44,8 +44,7 @@ class Patterns:
         """The positions of each block's rows."""
         codes, keys = _distinct(holes)
         block = np.array([self._blocks.get(key, len(self._blocks)) for key in keys], int)[codes]
-        sizes = np.bincount(block, minlength=len(self.labels))
-        return np.split(np.argsort(block, kind="stable"), np.cumsum(sizes)[:-1])
+        return members(block, len(self.labels))
 
 
 def _distinct(holes: Mask) -> tuple[Ints, list[tuple[bool, ...]]]:

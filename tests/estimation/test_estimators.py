@@ -31,7 +31,7 @@ def test_a_filtered_column_is_estimated_over_those_asked(frames):
     asked = [f.assign(y=f.y.where(f.event == 1)) for f in frames]
     imputed = from_frames(asked, filters={"y": "event == 1"})
     result = imputed.mean(["y", "x"])
-    assert "those asked y (event == 1)" in repr(result)
+    assert "all rows; for y, those asked (event == 1)" in repr(result)
     assert result.pooled.estimate == pytest.approx(
         np.mean([f[["y", "x"]].mean() for f in asked], 0)
     )
