@@ -13,7 +13,7 @@ from df_impute.linear.design import MAX_DUMMIES, Design
 from df_impute.linear.ridge import Ridge
 from df_impute.linear.terms import screen
 from df_impute.trees.kept import Grower, Growth
-from df_impute.trees.reading import Readable
+from df_impute.trees.reading import Readable, means
 
 _FITTED_ROWS = 20_000
 _SCREENING_ROWS = 2000
@@ -61,8 +61,9 @@ class Completion:
         def likeliest(shares: Floats) -> str:
             return f"{column.levels[common[shares.argmax()]]!s:.28} ({shares.max():.0%})"
 
-        wording = (likeliest,) if column.levels else ()
-        return Readable(tree, self.names, self.features.binnings, levels, *wording)
+        nulls = np.asarray(np.isnan(self.features.numbers[:, donors]).any(axis=1))
+        describe = likeliest if column.levels else means
+        return Readable(tree, self.names, self.features.binnings, levels, describe, nulls)
 
     def _predictors(self, name: str) -> Mask:
         own = set(self.run.predictors[name]) - {name}

@@ -13,7 +13,6 @@ from df_impute.imputation.plan import Plan
 from df_impute.linear.ridge import Ridge
 from df_impute.table import Column, Kind
 
-FOR_INFERENCE = ("bias", "distribution_error", "largest_share_gap", "correlation_bias", "coverage")
 MAX_TRANSITION_CLASSES = 50
 
 

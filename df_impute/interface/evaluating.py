@@ -1,6 +1,7 @@
 """The verbs of `Survey` that make holes and compare methods."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from df_impute.frames.encoding import check_names
 from df_impute.frames.libraries import Frame, library_of, names_of
 from df_impute.imputation.methods import registry
 from df_impute.imputation.request import Request
+from df_impute.imputation.roles import assign_roles
 from df_impute.interface import amputing, imputing
 from df_impute.interface.declared import Declared
 from df_impute.interface.evaluation import Evaluation
@@ -84,10 +86,8 @@ class Evaluating(Declared[Frame]):
         names = [name for group in groups for name in group]
         check_names(names, [*names_of(self._frame), *self._schema.derived])
         questionnaire, prop = self._validated.questionnaire, amputing.read_prop(prop)
-        rng, left_out = (
-            np.random.default_rng(imputing.fixed_seed(seed)),
-            advice.left_out(self._validated),
-        )
+        rng = np.random.default_rng(imputing.fixed_seed(seed))
+        left_out = advice.left_out(self._validated)
         risks = [
             amputation.Risk(questionnaire, pattern, rng, left_out, () if patterns else names)
             for pattern in amputing.read_patterns(groups, mechanism, shape, weights)
@@ -217,6 +217,9 @@ class Evaluating(Declared[Frame]):
         request = imputing.read_request(self._validated, "auto", name, exclude, predictors)
         if name in request.exclude:
             raise SchemaError(f"{name!r} is the column to impute. Take it out of exclude=.")
+        notes = assign_roles(self._validated.questionnaire, replace(request, columns=None)).notes
+        if notes.get(name, "").startswith("carried"):
+            raise SchemaError(f"{name!r} is never imputed ({notes[name]}). Name another column.")
         return name, request
 
 

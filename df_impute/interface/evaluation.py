@@ -74,7 +74,7 @@ class Evaluation(Generic[Frame]):
 
     def plot(self, scores: str | Sequence[str] | None = None) -> "Figure":
         """Scores with two standard errors either way. By default d, beside what inference needs."""
-        from df_impute.interface import evaluation_plots
+        from df_impute.interface.figures import scores as figures
 
         if scores is None:
             scores = [
@@ -85,11 +85,11 @@ class Evaluation(Generic[Frame]):
         for name in names or [""]:
             if name not in self._scores:
                 raise ValueError(f"There is no score {name!r}. {suggestion(name, self._scores)}")
-        return evaluation_plots.scores(self._summary(), names, self._column.name)
+        return figures.scores(self._summary(), names, self._column.name)
 
     def plot_transitions(self, mechanism: str | None = None, prop: float | None = None) -> "Figure":
         """Each method's transition table, by default for the first mechanism and top share."""
-        from df_impute.interface import evaluation_plots
+        from df_impute.interface.figures import scores as figures
 
         groups = self._groups()
         mechanisms = list(dict.fromkeys(key[0] for key in groups))
@@ -104,7 +104,7 @@ class Evaluation(Generic[Frame]):
             if scenario == [mechanism, prop]
         }
         title = f"{self._column.name}: {mechanism}, {prop:.0%} hidden"
-        return evaluation_plots.transitions(tables, self._column.levels, title)
+        return figures.transitions(tables, self._column.levels, title)
 
     def __repr__(self) -> str:
         return display.as_text(*self._shown())

@@ -73,9 +73,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         2
         """
         options = self.get_params(deep=False)
-        self.imputed_ = Survey(self._frame(X, fitting=True), options.pop("schema")).impute(
-            1, **options
-        )
+        survey = Survey(self._frame(X, fitting=True), options.pop("schema"))
+        self.imputed_ = survey.impute(1, **options)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -41,9 +41,8 @@ def summarised(terms: Sequence[str], samples: Floats, n: int) -> tuple[Pooled, H
     flat = np.concatenate(list(samples))
     keys, covariance = [(term,) for term in terms], np.atleast_2d(np.cov(flat.T))
     sizes = {"n": np.full(len(terms), float(n))}
-    return pool([Analysis(keys, flat.mean(axis=0), covariance, sizes=sizes)]), HighestDensity(
-        samples
-    )
+    pooled = pool([Analysis(keys, flat.mean(axis=0), covariance, sizes=sizes)])
+    return pooled, HighestDensity(samples)
 
 
 class Posterior(Estimates[Frame]):

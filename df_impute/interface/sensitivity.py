@@ -104,7 +104,7 @@ class Sensitivity(Generic[Frame]):
             """Whether the interval lies above (1), below (-1) or across (0) the threshold."""
             shifted = shifter(0.0, size(step)) if scale else shifter(size(step), 1.0)
             row = rows[step] = _row(analysis(shifted), term, level)
-            return (row["conf_low"] > threshold) - (row["conf_high"] < threshold)
+            return int(row["conf_low"] > threshold) - int(row["conf_high"] < threshold)
 
         original = side(0.0)
         found = _nearest_change(lambda step: side(step) != original)

@@ -26,15 +26,15 @@ def means(value: Floats) -> str:
 class Readable:
     """A tree with the name, binning and labels of each feature.
 
-    `describe` words a node's value. Rules mention nulls for the features in `has_nulls`, or all.
+    `describe` words a node's value. Rules mention nulls for the features in `has_nulls`.
     """
 
     tree: KeptTree
     names: Sequence[str]
     binnings: Sequence[Binning]
     levels: Sequence[Sequence[Label]]
-    describe: Describe = means
-    has_nulls: Mask | None = None
+    describe: Describe
+    has_nulls: Mask
 
     def __repr__(self) -> str:
         """One line for each node, indented by its depth. Leaves end in their number."""
@@ -66,8 +66,7 @@ class Readable:
         if if_null == rules.NEXT_RULE:
             surrogate = self.names[self.tree.rules.fields[rule + 1, rules.FEATURE]]
             return f"{text} (if missing, by {surrogate})"
-        matters = self.has_nulls is None or self.has_nulls[feature]
-        return f"{text} or missing" if side == if_null and matters else text
+        return f"{text} or missing" if side == if_null and self.has_nulls[feature] else text
 
     def plot(self, ax: Any) -> Any:
         """Draw the tree on a matplotlib axis, and return the axis."""

@@ -38,7 +38,7 @@ def test_shifting_a_steering_answer_opens_and_closes_its_follow_up():
 def test_the_tipping_point_is_where_the_interval_meets_the_threshold():
     frame = pd.DataFrame({"y": np.random.default_rng(0).normal(1, 1, 400)})
     imputed = frame.mask(frame.index.to_series() % 4 == 0).mi.impute(m=10, seed=1)
-    found = imputed.tipping_point("y", lambda shifted: shifted.mean("y"), threshold=0.5)
+    found = imputed.tipping_point("y", lambda shifted: shifted.mean("y"), threshold=np.float64(0.5))
     assert imputed.shift("y", found.value).mean("y").to_frame().conf_low[0] == pytest.approx(
         0.5, abs=0.002
     )

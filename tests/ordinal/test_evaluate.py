@@ -108,3 +108,10 @@ def test_plots(result):
 def test_bad_input(survey, arguments, message):
     with pytest.raises(ValueError, match=message):
         survey.evaluate("health", **arguments)
+
+
+@pytest.mark.parametrize("verb", ["evaluate", "variable_importance"])
+@pytest.mark.parametrize("column", ["person", "pay_band"])
+def test_a_carried_column_is_refused_in_the_words_of_the_verb(verb, column):
+    with pytest.raises(dfi.SchemaError, match=rf"^'{column}' is never imputed \(carried along"):
+        getattr(dfi.datasets.household_survey(200), verb)(column)

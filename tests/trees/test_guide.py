@@ -153,3 +153,13 @@ def test_bad_input_is_refused():
         GuideTreeRegressor().fit(pd.DataFrame({"x": [1, np.inf]}), [1, 2])
     with pytest.raises(ValueError, match="min_samples_leaf"):
         GuideTreeRegressor(min_samples_leaf=0).fit([[1], [2]], [1, 2])
+
+
+def test_the_tree_of_an_imputed_column_mentions_no_holes_in_complete_predictors():
+    frame = pd.DataFrame(
+        {"age": np.arange(100), "pay": [*[3, 4] * 25, *[11, 12] * 20, *[None] * 10]}
+    )
+    figure = frame.mi.impute(m=2, seed=1).plot.tree("pay")
+    shown = [text.get_text() for text in figure.axes[0].texts]
+    assert any(text.startswith("age <=") for text in shown)
+    assert not any("missing" in text for text in shown)

@@ -1,36 +1,30 @@
 """The plots of an `Evaluation`."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
-from contextlib import ContextDecorator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from df_impute.arrays import Floats
+from df_impute.interface.figures.style import label, new_figure
 from df_impute.table import Label
 
 _IDEALS = {"bias": 0.0, "correlation_bias": 0.0, "distribution_error": 0.0, "coverage": 0.95}
 _MARKERS = "osD^vP*X"
 _PER_ROW = 4
 _MOST_WRITTEN = 8
-# Labels are the user's text, and "$20,000-$39,999" is no formula.
-_with_plain_text = cast(ContextDecorator, pyplot.rc_context({"text.parse_math": False}))
 
 
-@_with_plain_text
 def scores(table: Mapping[str, Any], names: Sequence[str], column: str) -> Figure:
     """A row of panels for each mechanism, and a column for each score."""
     mechanisms, props, methods = (
         list(dict.fromkeys(table[key])) for key in ("mechanism", "prop", "method")
     )
     height = len(mechanisms) * (0.6 + len(methods) * (0.2 + 0.04 * len(props))) + 1.2
-    figure, axes = pyplot.subplots(
-        len(mechanisms), len(names), figsize=(2.6 * len(names) + 2.8, height),
-        sharex="col", sharey=True, squeeze=False, layout="constrained",
-    )  # fmt: skip
+    figure = new_figure()
+    figure.set_size_inches(2.6 * len(names) + 2.8, height)
+    axes = figure.subplots(len(mechanisms), len(names), sharex="col", sharey=True, squeeze=False)
     places = np.array([methods.index(method) for method in table["method"]])
     handles = {}
     for (row, place), ax in np.ndenumerate(axes):
@@ -47,28 +41,26 @@ def scores(table: Mapping[str, Any], names: Sequence[str], column: str) -> Figur
                 )  # fmt: skip
         ax.grid(axis="y", color="0.92")
         ax.set_title(name.replace("_", " ") if row == 0 else "", fontsize=10)
-        ax.set_ylabel(mechanisms[row] if place == 0 else "", fontweight="bold")
-        ax.set_yticks(range(len(methods)), [_wrapped(method, 36) for method in methods], fontsize=8)
+        ax.set_ylabel(label(mechanisms[row]) if place == 0 else "", fontweight="bold")
+        ax.set_yticks(range(len(methods)), [label(method, 36, 2) for method in methods], fontsize=8)
     axes[0, 0].set_ylim(len(methods) - 0.5, -0.5)
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=len(handles), frameon=False
     )
-    figure.suptitle(f"Hidden values of {column}, with two standard errors")
+    figure.suptitle(f"Hidden values of {label(column)}, with two standard errors")
     return figure
 
 
-@_with_plain_text
 def transitions(
     tables: Mapping[str, tuple[Floats, Floats]], levels: Sequence[Label], title: str
 ) -> Figure:
     """Each method's shares by true class, above a line with the imputed shares of all cells."""
     n, width = len(levels), min(len(tables), _PER_ROW)
     rows = -(-len(tables) // width)
-    figure, axes = pyplot.subplots(
-        rows, width, figsize=(2.8 * width + 2.2, 3.2 * rows + 1.2),
-        sharey=True, squeeze=False, layout="constrained",
-    )  # fmt: skip
-    labels = [_wrapped(str(level), 20) for level in levels]
+    figure = new_figure()
+    figure.set_size_inches(2.8 * width + 2.2, 3.2 * rows + 1.2)
+    axes = figure.subplots(rows, width, sharey=True, squeeze=False)
+    labels = [label(level, 20, 2) for level in levels]
     for ax, (method, (counts, shares)) in zip(axes.flat, tables.items(), strict=False):
         margins = np.array([counts.sum(axis=0), counts.sum(axis=1)]) / counts.sum()
         shown = np.vstack((shares, margins))
@@ -77,16 +69,12 @@ def transitions(
         for (true, imputed), share in np.ndenumerate(shown) if n <= _MOST_WRITTEN else ():
             text, color = "" if np.isnan(share) else f"{share:.0%}", "wk"[int(share < 0.6)]
             ax.text(imputed, true, text, ha="center", va="center", fontsize=8, color=color)
-        ax.set_title(_wrapped(method, 34), fontsize=9)
+        ax.set_title(label(method, 34, 2), fontsize=9)
         ax.set_xticks(range(n), labels, rotation=40, ha="right", fontsize=8)
         ax.set_yticks(range(n + 2), [*labels, "all, as imputed", "all, in truth"], fontsize=8)
     for ax in axes.flat[len(tables) :]:
         ax.set_visible(False)
-    figure.suptitle(title)
+    figure.suptitle(label(title, 80))
     figure.supxlabel("imputed class", fontsize=10)
     figure.supylabel("true class", fontsize=10)
     return figure
-
-
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(text, width, max_lines=2, placeholder="...")
