@@ -272,7 +272,7 @@ def _numbers(name: str, given: Any, dimensions: int = 1) -> Floats:
 
 
 def _labels(name: str, given: Any) -> Labels:
-    if np.ndim(given) != 1 or not len(given):
+    if len(np.shape(given)) != 1 or not len(given):
         raise DataError(f"{name} must be a list, array or series with at least one value.")
     library = _library(given)
     read = library.read(given if library is POLARS else pd.Series(given))

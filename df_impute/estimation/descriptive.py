@@ -11,7 +11,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.estimation.labels import renumber
+from df_impute.estimation.labels import members, renumber
 from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.scales import critical_value
 from df_impute.estimation.variance import Design, Form, rescaled, sum_by, variances
@@ -157,8 +157,8 @@ def quantiles(cells: Cells) -> tuple[Floats, Floats]:
     The standard error is Woodruff's: that of the share, carried through the quantile function
     over the share's 95% interval.
     """
-    order = np.lexsort((cells.values[0], cells.group))
-    groups = np.split(order, np.cumsum(cells.n[:-1]).astype(np.intp))
+    groups = members(cells.group, len(cells.widths))
+    groups = [part[np.argsort(cells.values[0, part])] for part in groups]
     ladders = [(cells.values[0, part], np.cumsum(cells.weights[part])) for part in groups]
 
     def at(wanted: Floats) -> Floats:

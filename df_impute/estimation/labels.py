@@ -55,7 +55,8 @@ def cross(arrays: Iterable[Floats | Ints], length: int) -> tuple[Ints, Ints]:
 def members(group: Ints, count: int) -> list[Ints]:
     """The positions of the rows in each of `count` groups."""
     ends = np.cumsum(np.bincount(group, minlength=count))
-    return np.split(np.argsort(group, kind="stable"), ends[:-1])
+    narrow = group.astype(np.min_scalar_type(count))  # which numpy sorts by radix
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])
 
 
 def keys_at(columns: Sequence[Column], rows: Ints) -> list[tuple[Label, ...]]:

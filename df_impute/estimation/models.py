@@ -10,7 +10,7 @@ from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError
 from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.variance import Design
-from df_impute.linear.algebra import compact
+from df_impute.linear.algebra import Matrix, compact, gram, gram_diagonal
 from df_impute.linear.families import Rows
 from df_impute.linear.fitting import ORDERED, Fit, fit
 from df_impute.linear.rank import Basis, basis_of
@@ -162,18 +162,34 @@ def unestimated(layout: Layout, design: Design | None) -> Regressed:
 
 def covariance_of(domains: Sequence[Regressed], design: Design | None) -> Floats:
     """The joint covariance of all the domains' estimates, or their variances if they are many."""
+    spreads, count = [each.spread for each in domains], len(domains) * len(domains[0].estimate)
+    form = gram if len(domains) == 1 or count <= JOINT_LIMIT else gram_diagonal
+    if design is None:
+        return block_diagonal(spreads)
+    if design.replicates is not None:
+        estimate = np.concatenate([each.estimate for each in domains])
+        return design.replicates.covariance(estimate, np.hstack(spreads), form)
+    stacked = spreads[0] if len(spreads) == 1 else _in_own_columns(spreads)
+    rows = np.concatenate([each.rows for each in domains])
+    return design.covariance_of_total(stacked, rows, form)
+
+
+def block_diagonal(covariances: Sequence[Floats]) -> Floats:
+    """The same for independent domains, from the covariance of each."""
+    from scipy.linalg import block_diag
+
+    if len(covariances) > 1 and sum(map(len, covariances)) > JOINT_LIMIT:
+        return np.concatenate([np.diag(each) for each in covariances])
+    return np.asarray(block_diag(*covariances))
+
+
+def _in_own_columns(blocks: Sequence[Floats]) -> Matrix:
+    """`sparse.block_diag` of blocks of one width, which need no search for their zeros."""
     from scipy import sparse
 
-    if len(domains) > 1 and len(domains) * len(domains[0].estimate) > JOINT_LIMIT:
-        return np.concatenate([np.diag(covariance_of([each], design)) for each in domains])
-    spreads = [each.spread for each in domains]
-    if design is not None and design.replicates is not None:
-        estimate = np.concatenate([each.estimate for each in domains])
-        return design.replicates.covariance(estimate, np.hstack(spreads))
-    stacked = spreads[0] if len(spreads) == 1 else sparse.csr_array(sparse.block_diag(spreads))
-    if design is None:
-        return np.asarray(stacked if len(spreads) == 1 else sparse.csr_array(stacked).toarray())
-    return design.covariance_of_total(stacked, np.concatenate([each.rows for each in domains]))
+    owner = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+    entries = np.concatenate(blocks)[:, None], owner, np.arange(len(owner) + 1)
+    return sparse.bsr_array(entries, (len(owner), len(blocks) * blocks[0].shape[1])).tocsr()
 
 
 def _replicate(

@@ -112,7 +112,7 @@ def sum_by(group: Ints, count: int, values: Matrix, weights: Floats | None = Non
 
     weights = np.ones(len(group)) if weights is None else weights
     adder = sparse.csc_array((weights, group, np.arange(len(group) + 1)), (count, len(group)))
-    return adder @ values
+    return (adder if isinstance(values, np.ndarray) else adder.tocsr()) @ values
 
 
 def variances(covariance: Floats) -> Floats:

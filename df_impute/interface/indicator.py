@@ -11,8 +11,8 @@ from df_impute.errors import DataError, SchemaError, few, suggestion, warn
 from df_impute.estimation import joint
 from df_impute.estimation.design import Sample
 from df_impute.estimation.labels import members
-from df_impute.estimation.models import covariance_of
-from df_impute.estimation.pooling import JOINT_LIMIT, Analysis, Key, Pooled, pool
+from df_impute.estimation.models import block_diagonal, covariance_of
+from df_impute.estimation.pooling import Analysis, Key, Pooled, pool
 from df_impute.estimation.universe import Universe
 from df_impute.estimation.variance import Design
 from df_impute.frames.completed import Completed
@@ -239,15 +239,11 @@ def _side_by_side(
     keys: list[Key], domains: list[Comparison], name: str, design: Design | None
 ) -> Analysis:
     """One estimator in all the domains."""
-    from scipy.linalg import block_diag
-
     models = [each.ends[name] if design else each.models[name] for each in domains]
     if design is not None:
         covariance = covariance_of([each.ends[name] for each in domains], design)
-    elif len(keys) > JOINT_LIMIT and len(domains) > 1:
-        covariance = np.concatenate([np.diag(each.models[name].covariance) for each in domains])
     else:
-        covariance = block_diag(*(each.models[name].covariance for each in domains))
+        covariance = block_diagonal([each.models[name].covariance for each in domains])
     used = slice(1 if name == "complete" else None)
     lines = [
         (model.df, each.counts[used].sum(), each.weighted[used].sum())

@@ -23,6 +23,8 @@ from df_impute.table import Table
 
 Effects: TypeAlias = Literal["fixed", "random"]
 
+_MOST_COVARIANCES = 200_000_000  # cells, over all the domains of one frame
+
 
 class Problem(NamedTuple):
     """One domain of one frame: its data, its rows' positions in the frame, and their persons."""
@@ -51,6 +53,12 @@ class Regression:
         if not 0 < self.layout.size <= MAX_COLUMNS:
             raise DataError(
                 f"The model has {self.layout.size:,} parameters, and needs 1 to {MAX_COLUMNS:,}."
+            )
+        if len(universe.domains) > (most := _MOST_COVARIANCES // self.layout.size**2):
+            raise DataError(
+                f"{self.layout.size:,} parameters in each of {len(universe.domains):,} domains are "
+                f"too many: the limit is {most:,} such domains. "
+                "Merge levels or domains, or take some of the domains at a time with where=."
             )
         classes, columns = self.outcome.classes, self.matrix.columns
         prefixes = [f"{label}: " for label in classes[1:]] if family == "multinomial" else [""]

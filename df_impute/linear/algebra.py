@@ -9,14 +9,14 @@ from df_impute.arrays import Floats
 Matrix: TypeAlias = Any  # a numpy array or a scipy sparse array
 
 _SPARSE_SHARE = 0.05  # of cells that are not zero; from here on dense products are about as fast
-_FEWEST_SPARSE_COLUMNS = 100
+_WIDE = 100  # with fewer columns, the plain way is fast enough
 
 
 def compact(x: Matrix) -> Matrix:
     """x in the storage that multiplies faster. The dummies of many levels become sparse."""
     if not isinstance(x, np.ndarray):
         return x if x.nnz < _SPARSE_SHARE * np.prod(x.shape) else x.toarray()
-    if x.shape[1] < _FEWEST_SPARSE_COLUMNS:
+    if x.shape[1] < _WIDE:
         return x
     if np.count_nonzero(filled := x != 0) >= _SPARSE_SHARE * x.size:
         return x
@@ -44,7 +44,14 @@ def solve(matrix: Floats, right: Floats) -> Floats:
     """Solve a symmetric system in any units. A singular one gets its shortest solution."""
     diagonal = np.diag(matrix)
     unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = np.linalg.eigh(matrix * unit * unit[:, None])
+    scaled = matrix * unit * unit[:, None]
+    if len(matrix) >= _WIDE:  # Cholesky's is ten times as fast, but only safe far from singular
+        from scipy.linalg import lapack
+
+        factor, failed = lapack.dpotrf(scaled)
+        if not failed and lapack.dpocon(factor, np.linalg.norm(scaled, 1))[0] > 1e-10:
+            return np.asarray(lapack.dpotrs(factor, (right.T * unit).T)[0].T * unit).T
+    values, vectors = np.linalg.eigh(scaled)
     kept = values > 1e-15 * len(values)
     root = vectors[:, kept] * unit[:, None] / np.sqrt(values[kept])
     return np.asarray(root @ (root.T @ right))

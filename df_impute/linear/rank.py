@@ -51,7 +51,7 @@ def basis_of(x: Floats, weights: Floats) -> Basis:
     reduced = np.asarray(np.linalg.qr(x * np.sqrt(weights)[:, None] / unit, mode="r"))
     kept = np.zeros(width, bool)
     axes = np.zeros((len(reduced), width))
-    for j, column in enumerate(reduced.T):
+    for j, column in zip(np.flatnonzero(used), reduced.T[used], strict=True):
         for _ in range(2):  # the second pass removes the rounding error of the first
             column = column - axes @ (column @ axes)
         if (length := np.linalg.norm(column)) > 1e-7:

@@ -7,6 +7,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.linear import families
+from df_impute.linear.algebra import gram
 from df_impute.linear.fitting import fit
 from df_impute.linear.truncated import truncated_normal
 
@@ -62,9 +63,8 @@ class Probit:
         """Draw the latent values, and from them all the parameters."""
         sign = 2 * y - 1
         latent = predictor - sign * truncated_normal(np.array(-np.inf), sign * predictor, rng)[0]
-        coefficients, intercepts = self._solve(
-            x, None, self._pull + latent @ x, latent, variance, rng
-        )
+        ones, pull = np.ones(len(y)), self._pull + latent @ x
+        coefficients, intercepts = self._solve(x, ones, pull, latent, variance, rng)
         if self.group is None:
             return Parameters(coefficients, 0.0, 0.0)
         scale = self.prior.scale + float(intercepts @ intercepts) / 2
@@ -91,7 +91,7 @@ class Probit:
     def _solve(
         self,
         x: Floats,
-        weights: Floats | None,
+        weights: Floats,
         pull: Floats,
         targets: Floats,
         variance: float,
@@ -102,12 +102,11 @@ class Probit:
         The intercepts are integrated out first. Given them, the constant and the coefficients of
         group-level columns could only creep.
         """
-        weighted = x if weights is None else x * weights[:, None]
-        precision = self.prior.precision + weighted.T @ x
+        precision = self.prior.precision + gram(x, weights)
         if self.group is None:
             return _normal(precision, pull, rng), np.zeros(0)
         shrunk = 1 / (np.bincount(self.group, weights) + 1 / variance)
-        sums = np.array([np.bincount(self.group, column) for column in weighted.T])
+        sums = np.array([np.bincount(self.group, column) for column in x.T * weights])
         totals = np.bincount(self.group, targets)
         precision, pull = precision - (sums * shrunk) @ sums.T, pull - sums @ (shrunk * totals)
         coefficients = _normal(precision, pull, rng)

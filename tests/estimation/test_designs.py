@@ -167,3 +167,10 @@ def test_a_factor_of_many_levels_agrees_with_statsmodels(family):
     theirs = model.fit(cov_type="cluster", cov_kwds=clusters)
     np.testing.assert_allclose(ours.estimate, theirs.params, atol=1e-7)
     np.testing.assert_allclose(ours.std_error, theirs.bse * np.sqrt(200 / 199), rtol=1e-6)
+
+
+def test_a_wide_model_in_very_many_domains_is_refused():
+    rows = np.arange(3000)
+    frame = pd.DataFrame({"y": rows % 7, "job": rows % 1000, "area": rows // 6})
+    with pytest.raises(dfi.DataError, match="1,000 parameters in each of 500 domains"):
+        from_frames([frame, frame], nominal=["job"]).regress("y ~ job", by="area")

@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
+from df_impute.linear.algebra import solve
 from df_impute.linear.fitting import FAMILIES, ORDERED, fit
 
 
@@ -106,3 +107,13 @@ def test_counts_without_overdispersion_give_the_poisson_fit():
     result = fit("negative_binomial", x, y)
     assert result.converged
     np.testing.assert_allclose(result.coefficients, fit("poisson", x, y).coefficients, atol=1e-6)
+
+
+@pytest.mark.parametrize("rank", [150, 140], ids=["regular", "singular"])
+@pytest.mark.parametrize("shape", [(150,), (150, 3)])
+def test_wide_systems_are_solved_in_any_units(rank, shape):
+    rng = np.random.default_rng(0)
+    units = 10.0 ** rng.integers(-4, 5, 150)
+    x = rng.normal(size=(400, rank)) @ rng.normal(size=(rank, 150)) * units
+    right = x.T @ rng.normal(size=(400, *shape[1:]))
+    np.testing.assert_allclose(x.T @ (x @ solve(x.T @ x, right)), right, rtol=1e-5)
