@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
 from threading import Event
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import get_active_backend
@@ -56,7 +57,7 @@ def run_all(
     bar = tqdm(total=ticks, desc=label, delay=_SECONDS_BEFORE_BAR, disable=None, leave=False)
     progress = Progress(bar)
     try:
-        with bar, _blas().limit(limits=1):
+        with bar, one_blas_thread():
             if n_jobs == 1:
                 return [work(shared, progress, *job) for job in jobs]
             parcel = _send(_Parcel(shared)) if on_cluster() else _Parcel(shared)
@@ -65,6 +66,11 @@ def run_all(
             return results
     finally:
         progress.stop.set()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread. Once woken, its others spin for a while, on cores that jobs need."""
+    return cast(AbstractContextManager[Any], _blas().limit(limits=1))
 
 
 def workers(n_jobs: int | None, worth_threads: bool = True) -> int:
@@ -111,7 +117,7 @@ def _send(parcel: _Parcel) -> Any:
 
 def _call(work: Callable[..., Result], parcel: _Parcel, progress: Progress, job: Any) -> Result:
     # BLAS is held again, as this may be another process. Loops within a job stay in the job.
-    with _blas().limit(limits=1), parallel_config("sequential"):
+    with one_blas_thread(), parallel_config("sequential"):
         return work(parcel.content, progress, *job)
 
 

@@ -61,8 +61,9 @@ class Chain:
                 certain(~draws.skipped[name]) if name in draws.skipped else np.full(len(rows), YES)
             )
             self.state.restore({name: (draws.values[name], asked)}, rows)
-        for name in self.plan.order:  # filters under a column that stays empty are unknown again
-            self.state.settle(name, self.plan.rows[name])
+        # Filters under a column that stays empty are unknown again.
+        for names, rows in zip(self.plan.components, self.plan.component_rows, strict=True):
+            self.state.settle(self.plan.questionnaire.descendants(names), rows)
         self.traces = {name: draws.traces[name].tolist() for name in self.plan.order}
         self.context.events.update(draws.events)
         self.context.rng.bit_generator.state = draws.random_state

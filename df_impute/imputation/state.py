@@ -1,6 +1,6 @@
 """The current values of one chain, and views of what they would be after a draw."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -31,15 +31,16 @@ class State:
 
     def set(self, name: str, rows: Ints, values: Floats) -> None:
         """Store draws, and evaluate again the filters and formulas that depend on them."""
-        if self.questionnaire.followers(name):
+        if followers := self.questionnaire.followers(name):
             moved = values != self.cells[name].values[rows]
             rows, values = rows[moved], values[moved]
         self._store(name, rows, values)
-        self.settle(name, rows)
+        self.settle(followers, rows)
 
-    def settle(self, name: str, rows: Ints) -> None:
+    def settle(self, followers: Sequence[str], rows: Ints) -> None:
+        """Evaluate the filters and formulas of these columns, in this order."""
         view = View(self, rows)
-        for follower in self.questionnaire.followers(name) if len(rows) else ():
+        for follower in followers if len(rows) else ():
             current = self.cells[follower]
             kept = current.values[rows]
             if follower in self.questionnaire.skip_values:  # a skip value is no answer

@@ -18,6 +18,7 @@ from df_impute.interface.evaluating import Evaluating
 from df_impute.interface.imputed import MultiplyImputed
 from df_impute.interface.responding import Responding
 from df_impute.interface.schema import Schema
+from df_impute.parallel import one_blas_thread
 
 Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
@@ -161,10 +162,11 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
             survey = self.pipe(with_missed_waves, self._schema, table)
         validated = survey._validated
         advice.warn_of_clusters(survey._frame, self._schema)
-        request = imputing.read_request(
-            validated, method, columns, exclude, predictors, analysis, family
-        )
-        plan = Plan(validated.questionnaire, request)
+        with one_blas_thread():
+            request = imputing.read_request(
+                validated, method, columns, exclude, predictors, analysis, family
+            )
+            plan = Plan(validated.questionnaire, request)
         imputing.warn_of_gaps(plan)
         settings = imputing.settings_of(request) | {
             "seed": seed,

@@ -103,6 +103,15 @@ def matrix(terms: Floats, numbers: Floats, rows: Ints, room: int = 0) -> Floats:
 
 
 @kernel
+def _log(x: float) -> float:
+    """The logarithm to about five digits. Unlike `numpy.log`, this vectorises in a kernel."""
+    root, one = np.sqrt(np.sqrt(np.sqrt(np.sqrt(x)))), np.float32(1)
+    z = (root - one) / (root + one)
+    series = np.float32(32 / 5) + z * z * np.float32(32 / 7)
+    return z * (np.float32(32) + z * z * (np.float32(32 / 3) + z * z * series))  # type: ignore[no-any-return]
+
+
+@kernel
 def fill(terms: Floats, numbers: Floats, rows: Ints, earlier: Floats, values: Floats) -> None:
     """Evaluate `terms` into `values`. Products, cubes and hinges refer to terms in `earlier`."""
     gathered, holds = np.empty(len(rows), np.float32), -1
@@ -123,7 +132,7 @@ def fill(terms: Floats, numbers: Floats, rows: Ints, earlier: Floats, values: Fl
                 out[i] = (x[i] - a) * b if x[i] == x[i] else zero
         elif kind == LOG:
             for i in range(len(out)):
-                out[i] = np.log(max(x[i] + a, b)) - c if x[i] == x[i] else zero
+                out[i] = _log(max(x[i] + a, b)) - c if x[i] == x[i] else zero
         elif kind == LEVEL:
             for i in range(len(out)):
                 out[i] = (one if x[i] == a else zero) - b if x[i] == x[i] else zero

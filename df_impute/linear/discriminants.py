@@ -1,4 +1,4 @@
-"""Scores for classes that a linear model predicts best: Fisher's discriminants, from the far side."""
+"""The scores for classes that a linear model predicts best, as in discriminant analysis."""
 
 import numpy as np
 

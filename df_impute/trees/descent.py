@@ -6,7 +6,6 @@ from df_impute.arrays import Floats, Ints
 from df_impute.compiling import FALSE, TRUE, lean_kernel, variable
 from df_impute.trees import kernels
 from df_impute.trees.choosing import Search, choose
-from df_impute.trees.lanes import LANES, load, plus, store, zeros
 from df_impute.trees.rules import Data, mark_sides
 
 NODE_FIELDS = 9
@@ -52,17 +51,17 @@ def descend(
         donors = order[node[START] : node[STOP]]
         recipients = order[node[FIRST_RECIPIENT] : node[END_OF_RECIPIENTS]]
         gain, f, node[RULE] = 0.0, -1, n_rules
-        wanted = len(recipients) > 0
+        wanted = len(recipients) > 0 and len(every) > 0
         if search is not None:
             wanted = (wanted or len(rows) == n_donors) and node[DEPTH] < search.max_depth
         if len(donors) >= 2 * min_leaf and wanted:
+            if search is None:
+                kernels.add_up(totals, histogram, scratch.every[: offsets[1]])
+            else:
+                kernels.add_up(totals, lanes, donors)
             raw = 0.0
-            for lane in range(0, width, LANES):
-                raw, sums = 0.0, zeros()
-                for i in range(len(donors)):
-                    raw += squares[np.uintp(donors[i])]
-                    sums = plus(sums, load(lanes, donors[i] * width + lane))
-                store(totals, lane, sums)
+            for i in range(len(donors)):
+                raw += squares[np.uintp(donors[i])]
             spread = raw
             for lane in range(2, width):
                 spread -= totals[lane] * totals[lane] / totals[1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.compiling import lean_kernel, variable
-from df_impute.trees.lanes import LANES, bits, load, negated, plus, store, zeros
+from df_impute.trees.lanes import LANES, bits, is_zero, load, negated, plus, store, zeros
 
 _MARGIN = 1 << 22  # in the last bits of a float: a relative 1e-9
 
@@ -52,6 +52,16 @@ def add_row(into: Floats, cell: int, lanes: Floats, row: int) -> None:
 
 
 @lean_kernel
+def add_up(totals: Floats, source: Floats, rows: Ints) -> None:
+    """The sum of these rows of lanes."""
+    for lane in range(0, len(totals), LANES):
+        sums = zeros()
+        for i in range(len(rows)):
+            sums = plus(sums, load(source, rows[i] * len(totals) + lane))
+        store(totals, lane, sums)
+
+
+@lean_kernel
 def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
     for i in range(len(rows)):
         row = np.uintp(rows[i])
@@ -72,6 +82,8 @@ def count(
     for lane in range(0, width, LANES):
         for i in range(len(members)):
             row, own = np.uintp(members[i]), load(lanes, members[i] * width + lane)
+            if lane and is_zero(own):  # as most class indicators are
+                continue
             own = negated(own) if out else own
             for k in range(np.uintp(len(among))):
                 f = k if every else np.uintp(among[k])

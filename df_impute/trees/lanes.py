@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR, _FLAGS = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(LANES)
 
 
 class _Lanes(types.Type):
@@ -60,12 +60,23 @@ def _negated(_: Any, lanes: Any) -> Any:
     return _TYPE(_TYPE), lambda context, builder, signature, args: builder.fneg(*args)
 
 
+def _is_zero(_: Any, lanes: Any) -> Any:
+    """``not lanes.any()``"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", *args, _VECTOR([0.0] * LANES))
+        return builder.icmp_unsigned("==", builder.bitcast(flags, _FLAGS), _FLAGS(0))
+
+    return types.boolean(_TYPE), generate
+
+
 def _bits(_: Any, number: Any) -> Any:
     """A float64's bits as an integer. Positive ones rank alike, and their maximum vectorises."""
     integer = ir.IntType(64)
     return types.int64(types.float64), lambda _, builder, __, args: builder.bitcast(*args, integer)
 
 
+is_zero: Any = intrinsic(_is_zero)
 bits: Any = intrinsic(_bits)
 zeros: Any = intrinsic(_zeros)
 load: Any = intrinsic(_load)

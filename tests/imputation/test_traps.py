@@ -77,3 +77,14 @@ def test_a_filter_and_its_follow_up_are_no_block(rng):
     frame.loc[:99, ["has", "amount"]] = np.nan
     schema = dfi.Schema(filters={"amount": "has == 1"}, skip_values={"amount": 0})
     assert not frame.mi.declare(schema).impute(m=1, seed=1).completed.run.notes
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_rare_group_keeps_its_donors_in_a_large_frame(method, rng):
+    rare, x = np.arange(150_000) % 1000 == 0, rng.normal(size=150_000)
+    holes = rare & (rng.random(150_000) < 0.4)
+    y = 0.5 * x + 8 * rare + rng.normal(0, 0.3, 150_000)
+    frame = pd.DataFrame({"rare": rare, "x": x, "y": np.where(holes, np.nan, y)})
+    for done in frame.mi.impute(m=3, seed=1, method=method):
+        assert (done.y - y)[holes].mean() == pytest.approx(0, abs=0.25)
+        assert done.y[holes].nunique() > 20

@@ -9,9 +9,10 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.imputation.methods.donors import Pick
-from df_impute.imputation.methods.index import IndexModel, standardised, thinned
+from df_impute.imputation.methods.index import IndexModel, standardised
 from df_impute.imputation.methods.matching import CANDIDATES, match, tilted
 from df_impute.imputation.methods.rounding import Rounding
+from df_impute.imputation.methods.thinning import thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.searching import count_below
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from df_impute.imputation.methods.donors import from_leaves
+from df_impute.imputation.methods.thinning import thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.trees.growing import Tree, grow
 
@@ -48,7 +49,8 @@ class Cart:
             )
 
     def __call__(self, task: Task) -> Draw:
-        pick = from_leaves(self.tree(task), task.rng.standard_exponential(len(task.y)), task.rng)
+        task = thinned(task)
+        pick = from_leaves(self.tree(task), task.rng)
         return lambda which: task.y[pick(which)]
 
     def tree(self, task: Task) -> Tree:

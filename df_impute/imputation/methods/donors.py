@@ -20,10 +20,9 @@ def any_donor(task: Task) -> Draw:
     return lambda which: task.y[task.rng.integers(len(task.y), size=len(which))]
 
 
-def from_leaves(tree: Tree, weights: Floats, rng: np.random.Generator) -> Pick:
-    """A donor from the recipient's leaf, with probability proportional to its weight."""
-    cumulative = np.zeros(len(tree.order) + 1)
-    weights[tree.order].cumsum(out=cumulative[1:])
+def from_leaves(tree: Tree, rng: np.random.Generator) -> Pick:
+    """A donor from the recipient's leaf, under Bayesian bootstrap weights."""
+    cumulative = rng.standard_exponential(len(tree.order) + 1).cumsum()
 
     def pick(which: Ints) -> Ints:
         start, stop = tree.start[tree.leaf[which]], tree.stop[tree.leaf[which]]

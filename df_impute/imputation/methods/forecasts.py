@@ -8,7 +8,8 @@ import numpy as np
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
 from df_impute.imputation.methods.donors import any_donor, from_nearest
-from df_impute.imputation.methods.index import IndexModel, standardised, thinned
+from df_impute.imputation.methods.index import IndexModel, standardised
+from df_impute.imputation.methods.thinning import thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.table import Kind
 

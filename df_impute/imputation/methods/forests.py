@@ -19,9 +19,7 @@ def guide(task: Task) -> Draw:
     if not len(task.predictors.all):
         return any_donor(task)
     tree, leaf = _grower(task, Growth("guide", min_gain=1e-4)).grow(recipients=task.recipients)
-    pick = from_leaves(
-        _sorted(task, tree, leaf), task.rng.standard_exponential(len(task.y)), task.rng
-    )
+    pick = from_leaves(_sorted(task, tree, leaf), task.rng)
     return lambda which: task.y[pick(which)]
 
 

@@ -127,14 +127,3 @@ def standardised(y: Floats) -> tuple[Floats, float, float]:
     scale = float(centred @ centred / len(y)) ** 0.5 or 1.0
     centred /= scale
     return centred[None], centre, scale
-
-
-def thinned(task: Task) -> Task:
-    """Drop donors at random when they far outnumber the recipients.
-
-    The extra noise is tiny beside the sampling error, and the spread between imputations holds it.
-    """
-    count = len(task.recipients)
-    # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
-    kept = task.sample(min(4000 + 15 * count, max(400_000, 3 * count // 2)))
-    return task if isinstance(kept, slice) else task.among(kept)

@@ -6,9 +6,10 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.imputation.methods.forecasts import Forecast, check_few_classes, from_probabilities
-from df_impute.imputation.methods.index import IndexModel, standardised, thinned
+from df_impute.imputation.methods.index import IndexModel, standardised
 from df_impute.imputation.methods.pmm import posterior
 from df_impute.imputation.methods.rounding import to_column
+from df_impute.imputation.methods.thinning import thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.linear.fitting import fit
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from df_impute.arrays import Floats
 from df_impute.imputation.methods.donors import from_nearest
-from df_impute.imputation.methods.index import Index, IndexModel, standardised, thinned
+from df_impute.imputation.methods.index import Index, IndexModel, standardised
+from df_impute.imputation.methods.thinning import thinned
 from df_impute.imputation.task import Draw, Task
 from df_impute.linear.kernels import backward
 
