@@ -1,6 +1,7 @@
 """A frame as plain arrays: what the layers below the frame libraries work on."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -108,10 +109,13 @@ Table: TypeAlias = dict[str, Column]
 
 
 def label_key(label: object) -> str | float:
-    """What a label means, whatever its case, outer space or type: 1, 1.0 and " 1" agree."""
+    """What a label means, whatever its case, Unicode form, outer space or type.
+
+    So 1, 1.0 and " 1" agree.
+    """
     if isinstance(label, int | float):
         return label
-    text = str(label).strip().casefold()
+    text = unicodedata.normalize("NFC", str(label)).strip().casefold()
     return float(text) if _PLAIN_NUMBER.fullmatch(text) else text
 
 

@@ -75,7 +75,7 @@ class Links:
         holey = [i for i, name in enumerate(names) if name in self.copies]
         if len(holey) < 2 or len(names) < 3:
             return []
-        numbers = layout.observed.numbers[np.ix_([layout.place[n] for n in names], rows)]
+        numbers = layout.observed.numbers[np.array([layout.place[n] for n in names])[:, None], rows]
         pairs = copies_given_others(numbers, holey)
         return [(names[a], names[b]) for a, b in pairs if names[b] in self.copies]
 

@@ -1,7 +1,7 @@
 """Design matrices from coded predictors. A design is a small table with one row for each term."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -103,12 +103,12 @@ def matrix(terms: Floats, numbers: Floats, rows: Ints, room: int = 0) -> Floats:
 
 
 @kernel
-def _log(x: float) -> float:
+def _log(x: Any) -> Any:
     """The logarithm to about five digits. Unlike `numpy.log`, this vectorises in a kernel."""
     root, one = np.sqrt(np.sqrt(np.sqrt(np.sqrt(x)))), np.float32(1)
     z = (root - one) / (root + one)
     series = np.float32(32 / 5) + z * z * np.float32(32 / 7)
-    return z * (np.float32(32) + z * z * (np.float32(32 / 3) + z * z * series))  # type: ignore[no-any-return]
+    return z * (np.float32(32) + z * z * (np.float32(32 / 3) + z * z * series))
 
 
 @kernel

@@ -40,11 +40,12 @@ def fit_normal(x: Floats, weights: Floats, prior: float = 0.0) -> tuple[Floats, 
         pull, products = centred @ precision, np.diag((prior + 1e-9 * total) * variances)
         for rows, holes, which in batches:
             # Given the rest, the holes of a row have the inverse of their block of the precision.
-            spread = np.linalg.inv(precision[holes[:, :, None], holes[:, None, :]])
-            cells = rows[:, None], holes[which]
+            block = holes[:, :, None] * len(mean) + holes[:, None, :]
+            spread, cells = np.linalg.inv(precision.take(block)), (rows[:, None], holes[which])
             centred[cells] = -np.einsum("rab,rb->ra", spread[which], pull[cells])
-            shares = np.bincount(which, weights[rows])[:, None, None]
-            np.add.at(products, (holes[:, :, None], holes[:, None, :]), shares * spread)
+            spread *= np.bincount(which, weights[rows])[:, None, None]
+            sums = np.bincount(block.ravel(), spread.ravel(), products.size)
+            products += sums.reshape(products.shape)
         step = weights @ centred / total
         products += (centred.T * weights) @ centred - total * np.outer(step, step)
         mean, previous, covariance = mean + step, covariance, products / (total + prior)

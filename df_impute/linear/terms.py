@@ -32,16 +32,18 @@ def screen(
 ) -> Design:
     """Keep `room` terms: half that go with the outputs, and half that go with what those leave."""
     x = matrix(design.terms, numbers, rows)[1:]
-    shares = (weights / weights.sum()).astype(np.float32)
-    variances = np.einsum("ti,ti,i->t", x, x, shares) - (x @ shares) ** 2
+    shares = weights / weights.sum()
+    x *= (roots := np.sqrt(shares, dtype=np.float32))
+    variances = np.vecdot(x, x) - (x @ roots) ** 2
     chosen = np.zeros(len(x), dtype=bool)
     residuals = outputs - (outputs @ shares)[:, None]
     for count in (room - room // 2, room // 2):
         if chosen.any():
             ridge = Ridge(design.keep(chosen).terms, numbers, rows, weights)
             residuals = residuals - ridge.fitted(ridge.solve(residuals))
-        covariances = x @ (residuals * shares).astype(np.float32).T
-        scores = np.where(chosen, 0, (covariances**2).sum(axis=1) / (np.abs(variances) + 1e-4))
+        covariances = np.zeros((len(residuals), len(x)))
+        add_products(residuals.astype(np.float32, order="C"), roots, x, covariances, False)
+        scores = np.where(chosen, 0, (covariances**2).sum(axis=0) / (np.abs(variances) + 1e-4))
         chosen[np.argsort(-scores, kind="stable")[:count]] = True
     return design.keep(chosen)
 

@@ -91,8 +91,6 @@ def local_data(
 def _copy(
     all_bins: Ints, n_bins: Ints, predictors: Ints, rows: Ints, outputs: Floats, weights: Floats
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    bins = np.empty((len(rows), len(predictors)), np.uint16)
-    kernels.gather(all_bins, rows, predictors, bins)
     offsets = np.empty(len(predictors) + 1, np.intp)
     offsets[0] = 0
     for f in range(len(predictors)):
@@ -107,7 +105,7 @@ def _copy(
             lanes[row, 2 + output] = weights[row] * outputs[output, row]
             square += weights[row] * outputs[output, row] * outputs[output, row]
         squares[row] = square
-    return bins, offsets, lanes, squares
+    return kernels.gather(all_bins, rows, predictors), offsets, lanes, squares
 
 
 @kernel

@@ -162,8 +162,7 @@ class Grower:
         lanes[:, 1:] *= weights[:, None]
         bins, rows = whole.bins.take(used, axis=0), self.donors[used]
         if len(recipients):
-            others = np.empty((len(recipients), len(self.predictors)), dtype=np.uint16)
-            kernels.gather(self.features.bins, recipients, self.predictors, others)
+            others = kernels.gather(self.features.bins, recipients, self.predictors)
             bins = np.concatenate((bins, others))
             rows = np.concatenate((rows, recipients))
         data = whole._replace(bins=bins, rows=rows, lanes=lanes)

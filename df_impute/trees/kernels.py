@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.compiling import lean_kernel, variable
+from df_impute.compiling import kernel, lean_kernel, variable
 from df_impute.trees.lanes import LANES, bits, is_zero, load, negated, plus, store, zeros
 
 _MARGIN = 1 << 22  # in the last bits of a float: a relative 1e-9
@@ -61,12 +61,22 @@ def add_up(totals: Floats, source: Floats, rows: Ints) -> None:
         store(totals, lane, sums)
 
 
-@lean_kernel
-def gather(bins: Ints, rows: Ints, predictors: Ints, local: Ints) -> None:
+@kernel
+def gather(bins: Ints, rows: Ints, predictors: Ints) -> Ints:
+    """``bins[rows][:, predictors]``, copied in runs of adjacent predictors."""
+    local = np.empty((len(rows), len(predictors)), np.uint16)
+    ends, n_runs = np.empty(len(predictors), np.intp), 0
+    for f in range(len(predictors)):
+        ends[n_runs] = f + 1
+        n_runs += f + 1 == len(predictors) or predictors[f + 1] != predictors[f] + 1
     for i in range(len(rows)):
-        row = np.uintp(rows[i])
-        for f in range(len(predictors)):
-            local[i, f] = bins[row, np.uintp(predictors[f])]
+        row, start = np.uintp(rows[i]), 0
+        for run in range(n_runs):
+            first = predictors[start]
+            for k in range(ends[run] - start):
+                local[i, np.uintp(start + k)] = bins[row, np.uintp(first + k)]
+            start = ends[run]
+    return local
 
 
 @lean_kernel

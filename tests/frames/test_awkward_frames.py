@@ -227,6 +227,15 @@ def test_spellings_are_one_answer_and_blanks_are_missing(flavour):
     assert cells(completed, "job")[:4] == job[:4]
 
 
+def test_two_encodings_of_an_accent_are_one_answer(flavour):
+    frame = pd.DataFrame(
+        {"job": ["caf\u00e9", "cafe\u0301", "bar"] * 20, "pay": [1.0, None, None] * 20}
+    )
+    with pytest.warns(dfi.ImputationWarning, match="differ only"):
+        completed = impute(flavour(frame).mi.declare(filters={"pay": "job == 'caf\u00e9'"}))[0]
+    assert [pay is not None for pay in cells(completed, "pay")] == [True, True, False] * 20
+
+
 def test_lists_are_carried_along():
     frame = base().assign(tags=[[row] for row in range(N)])
     for given in (frame, pl.from_pandas(frame)):
