@@ -157,6 +157,11 @@ def _steered_by_outcome(rng, n):
     return _frame(x, y=y), {"x1": happens(rng, -1 + 0.8 * y)}
 
 
+def _weak_product(rng, n):
+    frame, _ = _steered_by_outcome(rng, n)
+    return frame, {name: happens(rng, -1.2 + 0.8 * frame.x3.to_numpy()) for name in ("x1", "x2")}
+
+
 def _product_estimands(d):
     terms = _xs(d, 2) | {"x1:x2": d["x1"] * d["x2"]}
     return est.mean("mean x1", d["x1"]) | est.slopes(d["y"], terms)
@@ -192,6 +197,7 @@ def studies():
     yield Study("identity of three columns", 1000, _identity, _identity_estimands)
     yield Study("schools", 1200, _schools, _school_estimands, {"group": "school"}, df=59)
     yield Study("informative weights", 1000, _weighted, _weighted_estimands, {"weights": "w"})
+    yield Study("weak product", 1000, _weak_product, _product_estimands)
     steered = Study("covariate missing by outcome", 1000, _steered_by_outcome, _product_estimands)
     yield steered
     yield replace(steered, name=f"{steered.name} | analysis=", options={"analysis": "y ~ x1 * x2"})

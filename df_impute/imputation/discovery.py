@@ -4,6 +4,8 @@ If y depends on x1 * x2 and x1 has holes, no regression of x1 on y is right. So 
 squares of incomplete columns explain much of some column, it is treated as a stated outcome.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
@@ -22,8 +24,19 @@ _MAX_COLUMNS = 30
 _MAX_TERMS = 100
 _MAX_LEVELS = 9
 _ENOUGH_HOLES = 0.03
-# The terms must explain this share of what the main effects leave.
-_ENOUGH_GAIN = 0.2
+# Terms with holes must explain this share of what the others leave. Less will do for products of
+# two columns, which a model of one given the others misses by more than it misses a curve.
+_ENOUGH_GAIN, _ENOUGH_FROM_PRODUCTS = 0.2, 0.05
+_CLEAR = 25  # times the gain that chance gives one term
+
+
+class _Candidate(NamedTuple):
+    """A column's products and powers, what they explain, and whether that calls for a model."""
+
+    gain: float = 0.0
+    needed: bool = False
+    name: str = ""
+    terms: tuple[tuple[Node, ...], ...] = ()
 
 
 def discover(layout: Layout) -> Analysis | None:
@@ -32,40 +45,33 @@ def discover(layout: Layout) -> Analysis | None:
     holes = {n for n in layout.roles.drawn if table[n].missing.mean() > _ENOUGH_HOLES}
     plain = [n for n in layout.roles.predicting if n not in (*schema.order, *schema.design_columns)]
     numeric = [n for n in plain if table[n].kind in (Kind.CONTINUOUS, Kind.COUNT)]
-    design = layout.design.keep(np.isin(layout.design.sources, [layout.place[n] for n in plain]))
+    design = layout.design.keep(layout.mask(plain)[layout.design.sources])
     if not holes or len(numeric) > _MAX_COLUMNS or len(design.terms) > _MAX_TERMS or layout.units:
         return None
-    best, found = _ENOUGH_GAIN, None
+    candidates = [_Candidate()]
     for name in numeric:
         rows = np.flatnonzero(layout.teaching(table[name].observed))
         own = design.keep(design.sources != layout.place[name])
-        if (
-            len(rows) < 10 * len(own.terms) + 100
-            or not layout.list[layout.place[name]].binning.coarse
-        ):
-            continue
-        if not holes - {name} or layout.list[layout.place[name]].binning.log_floor:
-            continue
-        rows = rows[:: -(-len(rows) // _ROWS)]
-        gain, terms = _nonlinear_part(layout, own, name, np.ascontiguousarray(rows), holes)
-        if gain > best:
-            mains = [(column(n),) for term in terms for factor in term for n in factor.names]
-            best, found = (
-                gain,
-                Analysis(column(name), tuple(dict.fromkeys([*mains, *terms])), "gaussian"),
-            )
-    return found
+        binning = layout.list[layout.place[name]].binning
+        if len(rows) >= 10 * len(own.terms) + 100 and binning.coarse and not binning.log_floor:
+            rows = np.ascontiguousarray(rows[:: -(-len(rows) // _ROWS)])
+            candidates.append(_candidate(layout, own, name, rows, holes))
+    # A product shows faintly in the models of its factors too. It belongs where it explains most.
+    best = max(candidates, key=lambda candidate: candidate.gain)
+    if not best.needed:
+        return None
+    mains = [(column(n),) for term in best.terms for factor in term for n in factor.names]
+    return Analysis(column(best.name), tuple(dict.fromkeys([*mains, *best.terms])), "gaussian")
 
 
-def _nonlinear_part(
+def _candidate(
     layout: Layout, design: Design, name: str, rows: Ints, holes: set[str]
-) -> tuple[float, list[tuple[Node, ...]]]:
-    """The products and powers that predict a column, and the gain from those with holes."""
+) -> _Candidate:
     numbers = layout.observed.numbers
     y = numbers[layout.place[name], rows].astype(np.float64)[None]
     ridge = Ridge(design.terms, numbers, rows, np.ones(len(rows)), WORKSPACE)
-    add_terms(ridge, design.knots, y, len(rows))  # with holes at their means
-    terms, with_holes = list[tuple[Node, ...]](), np.zeros(len(ridge.terms), dtype=bool)
+    _, fitted = add_terms(ridge, design.knots, y, len(rows))  # with holes at their means
+    terms, (with_holes, crossed) = list[tuple[Node, ...]](), np.zeros((2, len(ridge.terms)), bool)
     for place in range(len(design.terms), len(ridge.terms)):
         kind, first, second = ridge.terms[place, :3].astype(int)
         a, b = (
@@ -74,24 +80,31 @@ def _nonlinear_part(
         if a and b and not (a == b and a.op == "category"):
             terms += [(a, b)] if kind == PRODUCT else [(a, a), (a, a, a)]  # a cubic for a hinge
             with_holes[place] = kind == PRODUCT and not holes.isdisjoint(a.names + b.names)
-    if not with_holes.any():
-        return 0.0, []
+            crossed[place] = with_holes[place] and a != b
+    # A nearly exact relation has a likelihood too sharp to resample by.
+    if not terms or (y - fitted).var() < 0.1:
+        return _Candidate()
 
     # Holes make bends of their own: by standing at the mean, and by depending on y itself.
     involved = {layout.place[n] for term in terms for factor in term for n in factor.names}
     empty = np.isnan(numbers[sorted(involved)][:, rows])
     known = ~empty.any(axis=0)
-    if known.sum() < 5 * len(ridge.terms) or any(steers(y[0], hole) for hole in empty):
-        return 0.0, []
-    gain = 1.0
+    if known.sum() < 5 * len(ridge.terms):
+        return _Candidate()
+    added, gains = np.arange(len(ridge.terms)) >= len(design.terms), []
     for chosen in (np.ones(len(rows), dtype=bool), known):
-        full, without = (
-            _residuals(kept, numbers, rows[chosen], y[:, chosen])
-            for kept in (ridge.terms, ridge.terms[~with_holes])
+        full, *without = (
+            _residuals(ridge.terms[~dropped], numbers, rows[chosen], y[:, chosen])
+            for dropped in (added & False, added, with_holes, crossed)
         )
-        gain = min(gain, float(1 - full.var() / without.var()))
-    # A nearly exact relation has a likelihood too sharp to resample by.
-    return gain if full.var() > 0.1 and abs(skewness(full)) < 1 else 0.0, terms
+        gains.append([1 - full.var() / rest.var() for rest in without])
+    overall, from_holes, from_products = np.min(gains, axis=0)
+    curved = from_holes > _ENOUGH_GAIN and not any(steers(y[0], hole) for hole in empty)
+    # Holes at their means hide about half of what a product explains.
+    enough = max(_ENOUGH_FROM_PRODUCTS, _CLEAR / known.sum())
+    needed = curved or (gains[1][2] > enough and from_products > enough / 3)
+    normal = full.var() > 0.1 and abs(skewness(full)) < 1
+    return _Candidate(overall, bool(needed and normal), name, tuple(terms))
 
 
 def _residuals(terms: Floats, numbers: Floats, rows: Ints, y: Floats) -> Floats:

@@ -74,3 +74,14 @@ def test_bends_that_selection_makes_are_not_taken_for_an_analysis_model():
     study = next(study for study in hard_cases.studies() if study.name == "poor overlap")
     for run in range(20):
         assert not study.draw(run)[1].mi.impute(m=1).completed.run.notes
+
+
+@pytest.mark.parametrize("name", ["weak product", "covariate missing by outcome"])
+def test_a_weak_product_is_found_and_kept(name):
+    study = next(study for study in hard_cases.studies() if study.name == name)
+    full, holes = study.sample(np.random.default_rng(0), 8000)
+    frame = full.assign(**{column: full[column].mask(gone) for column, gone in holes.items()})
+    imputed = frame.mi.impute(m=3, seed=1)
+    assert "terms found" in imputed.completed.run.notes["y"]
+    found = np.mean([study.estimands(done)["x1:x2"][0] for done in imputed])
+    assert found == pytest.approx(study.estimands(full)["x1:x2"][0], abs=0.03)
