@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.validity import estimands, hard_cases, published
-from benchmarks.validity.study import simulate
+from benchmarks.validity.study import arrays, simulate
 
 STUDIES = {study.name: study for study in published.studies()}
 
@@ -83,5 +83,5 @@ def test_a_weak_product_is_found_and_kept(name):
     frame = full.assign(**{column: full[column].mask(gone) for column, gone in holes.items()})
     imputed = frame.mi.impute(m=3, seed=1)
     assert "terms found" in imputed.completed.run.notes["y"]
-    found = np.mean([study.estimands(done)["x1:x2"][0] for done in imputed])
-    assert found == pytest.approx(study.estimands(full)["x1:x2"][0], abs=0.03)
+    found = np.mean([study.estimands(arrays(done))["x1:x2"][0] for done in imputed])
+    assert found == pytest.approx(study.estimands(arrays(full))["x1:x2"][0], abs=0.03)
