@@ -216,8 +216,7 @@ class Polars:
             return None
         listed = dtype == pl.Enum
         if not listed:
-            series = series.cast(pl.String)
-            labels = series.drop_nulls().unique(maintain_order=True)
+            labels = series.unique(maintain_order=True).drop_nulls().cast(pl.String)
             if dtype == pl.Categorical:  # its own order is that of the rows, which means nothing
                 labels = sorted(labels, key=lambda x: (isinstance(key := label_key(x), str), key))
             series = series.cast(pl.Enum(labels))

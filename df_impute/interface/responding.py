@@ -76,7 +76,8 @@ class Responding(Declared[Frame]):
         >>> round(model.draws["mark"].mean())
         1
         """
-        from df_impute.interface import participation, response  # formulaic is slow to import
+        # formulaic is slow to import.
+        from df_impute.interface import participation, quotas, response
 
         chains, iterations = positive("chains", chains), positive("iterations", iterations)
         burn_in = iterations // 4 if burn_in is None else burn_in
@@ -87,6 +88,6 @@ class Responding(Declared[Frame]):
             )
         schedule = response.Schedule(chains, iterations, burn_in, fixed_seed(seed), n_jobs)
         data = participation.Participation(self._frame, self._validated, formula, auxiliary, method)
-        quotas = participation.read_quotas(data, at_most, total, within)
+        limits = quotas.read_quotas(data, at_most, total, within)
         prior = response.read_prior(data, prior_mean, prior_precision, prior_variance)
-        return response.estimate(data, quotas, prior, schedule, library_of(self._frame))
+        return response.estimate(data, limits, prior, schedule, library_of(self._frame))
