@@ -7,6 +7,11 @@ FOLDER holds cchs2012_mh.parquet. `verbs_shapes` has the inputs, and `verbs_call
 are CPU seconds on one thread, of one call, with everything compiled. Memory is the rise of the
 resident set during the call, which takes Linux to measure. The exit status is 1 if a call fails or
 passes the time limit, or if a public verb has no call.
+
+The table gives the slower of the two libraries. "polars ÷ pandas" is the ratio that is furthest
+from 1 on any shape. The last three columns compare ten times the rows with the base size, from
+pandas: the ratios of time and memory, and the megabytes at the larger size. `impute` runs one sweep
+of m chains (5; 2 for cchs), and `impute METHOD` one sweep of one chain over three columns at most.
 """
 
 import argparse
@@ -30,7 +35,7 @@ from benchmarks.verbs_shapes import GENERATED, cchs, plain
 
 LIBRARIES = ("pandas", "polars")
 QUICK = 0.1  # seconds; calls that never take longer get no row of their own
-NOISE_SECONDS, NOISE_MB = 0.05, 1  # less than this makes no ratio
+NOISE_SECONDS, NOISE_MB = 0.05, 10  # less than this makes no ratio
 
 
 class Case(NamedTuple):
@@ -131,7 +136,7 @@ def table_row(costs, options):
     grown = [(costs[c._replace(rows=rows)], x) for c, x in costs.items() if c.rows > rows]
     if grown:
         row["Tenfold rows: time"] = widest_ratio(grown, "seconds", NOISE_SECONDS / 10)
-        row["memory"] = widest_ratio(grown, "megabytes", 10 * NOISE_MB)
+        row["memory"] = widest_ratio(grown, "megabytes", NOISE_MB)
         row["MB"] = f"{max(large.megabytes for _, large in grown):,.0f}"
     return row
 
@@ -140,7 +145,7 @@ def report(results, names, options):
     table, quick = {}, []
     for name in names:
         costs = {case: found[name] for case, found in results.items() if name in found}
-        label = name.removeprefix("Survey.").removeprefix("MultiplyImputed.")
+        label = name.removeprefix("Survey.").replace("MultiplyImputed", "imputed")
         if options.full or any(x.seconds > QUICK or x.outcome for x in costs.values()):
             table[label] = table_row(costs, options)
         else:
