@@ -27,11 +27,11 @@ TRUE, FALSE = cast(bool, np.True_), cast(bool, np.False_)
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache the result on disk."""
-    # numba names its cache after the function, and would not notice a change to one that it calls.
-    function.__qualname__ += f"_{_checksum(function.__module__):08x}"
     try:
+        # numba names a cache after its function, and would miss a change to one that it calls.
+        function.__qualname__ += f"_{_checksum(function.__module__):08x}"
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # a read-only install with no writable cache folder
+    except (OSError, RuntimeError):  # an install without source, or with nowhere to write
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 

@@ -63,6 +63,7 @@ def advise(validated: Validated, request: Request) -> None:
     names = [n for n in questions(validated) if n not in looked_at and n not in request.exclude]
     typed = {*schema.ordinal, *schema.nominal}
     _check_text_numbers(validated, [name for name in names if name not in typed])
+    _warn_of_blank_rows(validated)
     _warn_of_spellings(validated, {*request.left_out, *request.exclude})
     names = [name for name in names if name not in request.left_out]
     flags = list(undeclared.flag_columns(table, names))
@@ -129,6 +130,22 @@ def _remedy(name: str, words: list[Label]) -> str:
     others = [word for word in words if word not in (*amounts, *skips)]
     given = {"missing_codes": others, "skip_codes": skips, "numeric": amounts}
     return f"Declare {', '.join(f'{key}={ {name: x} }' for key, x in given.items() if x)}."
+
+
+def _warn_of_blank_rows(validated: Validated) -> None:
+    """Spreadsheets leave such rows between blocks and at the end."""
+    columns = validated.questionnaire.table.values()
+    blank = np.ones(len(next(iter(columns)).values) if len(columns) > 2 else 0, dtype=bool)
+    for column in columns:
+        if not blank.any():
+            return
+        blank &= column.missing & ~column.bracketed
+    # Where every column has other holes too, some rows are empty by chance.
+    if blank.any() and any(np.array_equal(column.missing, blank) for column in columns):
+        warn(
+            f"Rows {few(np.flatnonzero(blank))} hold no answer at all, and would be made up whole. "
+            "If they are blank lines of a file, drop them."
+        )
 
 
 def _warn_of_spellings(validated: Validated, ignored: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import subprocess
 import sys
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -234,6 +235,16 @@ def test_two_encodings_of_an_accent_are_one_answer(flavour):
     with pytest.warns(dfi.ImputationWarning, match="differ only"):
         completed = impute(flavour(frame).mi.declare(filters={"pay": "job == 'caf\u00e9'"}))[0]
     assert [pay is not None for pay in cells(completed, "pay")] == [True, True, False] * 20
+
+
+def test_blank_lines_of_a_file_are_not_taken_silently_for_respondents(flavour):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    frame.loc[:9, "a"] = frame.loc[[30, 59]] = np.nan
+    with pytest.warns(dfi.ImputationWarning, match="Rows 30, 59 hold no answer"):
+        impute(flavour(frame))
+    frame.loc[10:19, "b"] = frame.loc[20:29, "c"] = np.nan
+    with warnings.catch_warnings(action="error"):
+        impute(flavour(frame))
 
 
 def test_lists_are_carried_along():
