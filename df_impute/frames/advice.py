@@ -134,8 +134,9 @@ def _remedy(name: str, words: list[Label]) -> str:
 
 def _warn_of_blank_rows(validated: Validated) -> None:
     """Spreadsheets leave such rows between blocks and at the end."""
-    columns = validated.questionnaire.table.values()
-    blank = np.ones(len(next(iter(columns)).values) if len(columns) > 2 else 0, dtype=bool)
+    table, derived = validated.questionnaire.table, validated.questionnaire.formulas
+    columns = [column for name, column in table.items() if name not in derived]
+    blank = np.ones(len(columns[0].values) if len(columns) > 2 else 0, dtype=bool)
     for column in columns:
         if not blank.any():
             return

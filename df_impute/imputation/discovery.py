@@ -27,6 +27,7 @@ _ENOUGH_HOLES = 0.03
 # Terms with holes must explain this share of what the others leave. Less will do for products of
 # two columns, which a model of one given the others misses by more than it misses a curve.
 _ENOUGH_GAIN, _ENOUGH_FROM_PRODUCTS = 0.2, 0.05
+_UNEVEN = 0.015
 _CLEAR = 25  # times the gain that chance gives one term
 
 
@@ -102,9 +103,17 @@ def _candidate(
     curved = from_holes > _ENOUGH_GAIN and not any(steers(y[0], hole) for hole in empty)
     # Holes at their means hide about half of what a product explains.
     enough = max(_ENOUGH_FROM_PRODUCTS, _CLEAR / known.sum())
-    needed = curved or (gains[1][2] > enough and from_products > enough / 3)
+    crossing = gains[1][2] > enough and from_products > enough / 3
+    needed = curved or (crossing and _spread_is_even(full, ridge.terms, numbers, rows[known]))
     normal = full.var() > 0.1 and abs(skewness(full)) < 1
     return _Candidate(overall, bool(needed and normal), name, tuple(terms))
+
+
+def _spread_is_even(residuals: Floats, terms: Floats, numbers: Floats, rows: Ints) -> bool:
+    """If y's spread depends on z, then x given y shows a product y * z too, but unevenly."""
+    sizes = np.abs(residuals) - np.abs(residuals).mean()
+    explained = 1 - _residuals(terms, numbers, rows, sizes[None]).var() / sizes.var()
+    return bool(explained < _UNEVEN + len(terms) / len(rows))
 
 
 def _residuals(terms: Floats, numbers: Floats, rows: Ints, y: Floats) -> Floats:
