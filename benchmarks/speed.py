@@ -42,6 +42,15 @@ def codes(frame):
     return frame.assign(**{n: x.cat.codes.replace(-1, np.nan) for n, x in labelled.items()})
 
 
+def to_polars(frame):
+    """With Enums, as a plain conversion would forget which categories are ordered."""
+    ordered = {
+        n: x.cat.categories for n, x in frame.select_dtypes("category").items() if x.cat.ordered
+    }
+    enums = {name: pl.Enum(levels.astype(str).tolist()) for name, levels in ordered.items()}
+    return pl.from_pandas(frame).cast(dict.fromkeys(enums, pl.String)).cast(enums)
+
+
 def ours(method, convert, frame, m, sweeps):
     frame = convert(frame)
     return seconds(lambda: frame.mi.impute(m=m, iterations=sweeps, method=method, seed=1))
@@ -98,7 +107,7 @@ def main():
     times = {}
     for method in args.methods:
         warm_up.mi.impute(m=1, iterations=1, method=method)
-        for library, convert in (("pandas", pd.DataFrame), ("polars", pl.from_pandas)):
+        for library, convert in (("pandas", pd.DataFrame), ("polars", to_polars)):
             times[f"{method}, {library}"] = per_sweep(
                 partial(ours, method, convert), args.m, args.sweeps
             )

@@ -82,7 +82,7 @@ class Column:
     @property
     def answered(self) -> Mask:
         """The respondent gave a value or a bracket, and so must have been asked."""
-        return self.observed | self.bracketed
+        return self.observed if self.low is None else self.observed | self.bracketed
 
     @property
     def is_float32(self) -> bool:

@@ -53,13 +53,18 @@ class Supplied(Listed):
         known = dict.fromkeys(fixed, (self.frames[0], everywhere))
         if self.source is not None:
             shared = [n for n in names_of(self.source) if n in columns and n not in schema.derived]
-            for name, column in Reading(self.source, schema, shared).table.items():
-                known[name] = (self.source, everywhere if name in fixed else column.observed)
+            known |= {name: (self.source, everywhere) for name in fixed if name in shared}
+            answers = Reading(self.source, schema, [name for name in shared if name not in fixed])
+            known |= {name: (self.source, own.observed) for name, own in answers.table.items()}
         for flag in (schema.flags.columns if schema.flags else {}).values():
             known.pop(flag, None)  # agencies rewrite the flags of the cells that they fill
         for name, (reference, observed) in known.items():
-            expected = _read(reference, name)
-            for i, frame in enumerate(self.frames):
+            series = _series(reference, name)
+            others = [
+                (i, f) for i, f in enumerate(self.frames) if not series.equals(_series(f, name))
+            ]
+            expected = _read(reference, name) if others else None
+            for i, frame in others:
                 if len(rows := np.flatnonzero(observed & _differs(expected, _read(frame, name)))):
                     other = "the original" if reference is self.source else "frame 0"
                     raise DataError(
@@ -144,9 +149,12 @@ def _matching_rows(wanted: Any, found: Any, keyed: bool, first: str, title: str)
     return None if wanted.equals(found) else order
 
 
+def _series(frame: Any, name: str) -> Any:
+    return library_of(frame).columns(frame, [name])[name]
+
+
 def _read(frame: Any, name: str) -> Numbers | Labels | None:
-    library = library_of(frame)
-    return library.read(library.columns(frame, [name])[name])
+    return library_of(frame).read(_series(frame, name))
 
 
 def _differs(first: Numbers | Labels | None, second: Numbers | Labels | None) -> Mask:

@@ -28,10 +28,10 @@ def associations(numbers: Floats) -> Floats:
     step = 1 + numbers.shape[1] // max(_TRACED_CELLS // max(len(numbers), 1), _TRACED_ROWS)
     x = np.array(numbers[:, ::step])
     x[np.isnan(x)] = 0
-    x -= x.mean(axis=1, keepdims=True)
+    x -= x.sum(axis=1, keepdims=True) / x.shape[1]
     products = (x @ x.T).astype(np.float64)
     squares = products.diagonal() + 1e-12
-    np.fill_diagonal(products, 0)
+    products.flat[:: len(x) + 1] = 0
     return products**2 @ (1 / squares) / squares
 
 

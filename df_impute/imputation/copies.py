@@ -106,6 +106,8 @@ class Recode:
 
     @classmethod
     def find(cls, source: Column, result: Column, teaches: Mask | None) -> Self | None:
+        if result.kind is Kind.CONTINUOUS and 5 * len(result.support) > 2 * len(result.values):
+            return None
         both = source.observed & result.observed & (True if teaches is None else teaches)
         inputs, first, which = np.unique(
             source.values[both], return_index=True, return_inverse=True

@@ -14,7 +14,7 @@ from df_impute.schema.questionnaire import Questionnaire
 
 Preference = Callable[[Ints, Floats], Floats]
 
-_LARGEST = np.finfo(np.float64).max
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Guard:
@@ -37,6 +37,7 @@ class Guard:
         self.unsettled = {*followers, *released, *questionnaire.descendants(released)} - {name}
         self.recodes = [(other, recode) for other, recode in recodes if other not in self.unsettled]
         self.affected = {name, *followers}
+        self.lowest, self.highest = np.clip(self.column.limits, -_LARGEST, _LARGEST).tolist()
         self.rules = [
             rule for rule in questionnaire.rules if self.affected.intersection(rule.names)
         ]
@@ -66,9 +67,7 @@ class Guard:
 
     def allows(self, state: State, rows: Ints, values: Floats) -> Mask:
         own = self.column
-        allowed = (values >= max(own.limits[0], -_LARGEST)) & (
-            values <= min(own.limits[1], _LARGEST)
-        )
+        allowed: Mask = (values >= self.lowest) & (values <= self.highest)
         if own.low is not None and own.high is not None:
             allowed &= (values >= own.low[rows]) & (values < own.high[rows])
         if self.rules or self.opened or self.identities:

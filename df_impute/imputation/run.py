@@ -113,6 +113,6 @@ def narrowed(values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         for dtype in (np.float16, np.float32):
             narrow: Any = values.astype(dtype)
-            if np.array_equal(narrow, values, equal_nan=True):
+            if ((narrow == values) | (values != values)).all():
                 return cast(Floats, narrow)
     return values

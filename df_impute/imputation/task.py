@@ -140,7 +140,7 @@ class Predictors:
         return np.concatenate((self.plain, self.shrunken))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Task:
     """One column to model from the current values of the others.
 

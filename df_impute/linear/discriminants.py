@@ -3,7 +3,7 @@
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.compiling import kernel, lean_kernel
 from df_impute.linear.kernels import forward
 from df_impute.linear.ridge import Ridge
 
@@ -49,7 +49,7 @@ def _iterate(sums: Floats, root: Floats, shares: Floats, given: int, scores: Flo
     return explained
 
 
-@kernel
+@lean_kernel
 def _make_new(score: Floats, earlier: Floats, shares: Floats) -> None:
     """Centre a score, take the earlier ones out of it, and scale it."""
     for other in range(-1, len(earlier)):

@@ -6,17 +6,17 @@ At these sizes they beat BLAS and LAPACK: no weighted copy is made, and a call c
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import FALSE, kernel
+from df_impute.compiling import FALSE, kernel, lean_kernel
 
 # Sums are taken in float32 over this many rows, and in float64 beyond.
 _STRETCH = 1024
 _FLOAT32_NOISE = 2e-6
 
 
-@kernel
+@lean_kernel
 def add_products(a: Floats, weights: Floats, b: Floats, sums: Floats, symmetric: bool) -> None:
     """``sums += (a * weights) @ b.T``, in tiles of 3 by 4 that stay in registers."""
-    last_a, last_b, tile = len(a) - 1, len(b) - 1, np.empty((3, 4))
+    last_a, last_b = len(a) - 1, len(b) - 1
     for start in range(0, len(weights), _STRETCH):
         part = slice(start, start + _STRETCH)
         w = weights[part]
@@ -32,12 +32,10 @@ def add_products(a: Floats, weights: Floats, b: Floats, sums: Floats, symmetric:
                     p0, p1, p2, p3 = p0 + p * c0, p1 + p * c1, p2 + p * c2, p3 + p * c3
                     q0, q1, q2, q3 = q0 + q * c0, q1 + q * c1, q2 + q * c2, q3 + q * c3
                     r0, r1, r2, r3 = r0 + r * c0, r1 + r * c1, r2 + r * c2, r3 + r * c3
-                tile[0, 0], tile[0, 1], tile[0, 2], tile[0, 3] = p0, p1, p2, p3
-                tile[1, 0], tile[1, 1], tile[1, 2], tile[1, 3] = q0, q1, q2, q3
-                tile[2, 0], tile[2, 1], tile[2, 2], tile[2, 3] = r0, r1, r2, r3
+                tile = p0, p1, p2, p3, q0, q1, q2, q3, r0, r1, r2, r3
                 for down in range(min(3, len(a) - i)):
                     for across in range(min(4, len(b) - j)):
-                        sums[i + down, j + across] += tile[down, across]
+                        sums[i + down, j + across] += tile[4 * down + across]
     for i in range(len(a) if symmetric else 0):
         for j in range(i):
             sums[i, j] = sums[j, i]
@@ -57,14 +55,14 @@ def add_moments(outputs: Floats, weights: Floats, start: int, x: Floats, moments
     return total
 
 
-@kernel
+@lean_kernel
 def add_by_class(x: Floats, weights: Floats, classes: Ints, sums: Floats) -> None:
     for i in range(len(classes)):
         for term in range(len(x)):
             sums[classes[i], term] += weights[i] * x[term, i]
 
 
-@kernel
+@lean_kernel
 def combine(coefficients: Floats, x: Floats, result: Floats, start: int) -> None:
     """Unlike BLAS, this gives equal rows exactly equal predictions, so that ties stay ties."""
     for first in range(0, x.shape[1], _STRETCH):
@@ -82,9 +80,9 @@ def combine(coefficients: Floats, x: Floats, result: Floats, start: int) -> None
 def factor(gram: Floats, strength: float) -> Floats:
     """The lower Cholesky factor of `gram`, with a penalty on every term but the constant."""
     root = np.zeros(gram.shape)
-    for i in range(len(gram)):
-        penalty = strength + _FLOAT32_NOISE * (gram[i, i] + gram[0, 0]) if i else 0.0
-        for j in range(i + 1):
+    for j in range(len(gram)):  # by column, as its entries need not wait for each other
+        penalty = strength + _FLOAT32_NOISE * (gram[j, j] + gram[0, 0]) if j else 0.0
+        for i in range(j, len(gram)):
             rest = gram[i, j]
             for k in range(j):
                 rest -= root[i, k] * root[j, k]
@@ -92,18 +90,18 @@ def factor(gram: Floats, strength: float) -> Floats:
     return root
 
 
-@kernel
+@lean_kernel
 def forward(root: Floats, vectors: Floats) -> None:
     """Solve ``root @ x = v`` in place, for each row v."""
-    for v in range(len(vectors)):
-        for i in range(len(root)):
+    for i in range(len(root)):
+        for v in range(len(vectors)):
             rest = vectors[v, i]
             for k in range(i):
                 rest -= root[i, k] * vectors[v, k]
             vectors[v, i] = rest / root[i, i]
 
 
-@kernel
+@lean_kernel
 def backward(root: Floats, vectors: Floats) -> None:
     """Solve ``root.T @ x = v`` in place, for each row v."""
     for v in range(len(vectors)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import FALSE, TRUE, kernel, variable
+from df_impute.compiling import FALSE, TRUE, kernel, lean_kernel, variable
 from df_impute.linear.design import CLIP, CUBE, HINGE, KNOT_SHARES, PRODUCT, Design, fill, matrix
 from df_impute.linear.kernels import (
     add_moments,
@@ -103,7 +103,7 @@ def _extend(
     return terms[: len(gram) - first], gram, root, coefficients, fitted
 
 
-@kernel
+@lean_kernel
 def _standardise(outputs: Floats, fitted: Floats, weights: Floats, residuals: Floats) -> float:
     """Fill in residuals of variance 1, and give the largest variance that they had."""
     largest = 0.0
@@ -118,7 +118,7 @@ def _standardise(outputs: Floats, fitted: Floats, weights: Floats, residuals: Fl
     return largest
 
 
-@kernel
+@lean_kernel
 def _pop_largest(scores: Floats, floor: float) -> int:
     """The place of the largest score above `floor`, which is then cleared; or -1."""
     place = -1

@@ -68,7 +68,7 @@ def _amounts(task: Task) -> Draw:
     at_donors, at_recipients, n = index.donors[0], index.recipients[0], len(task.y)
     # A fit flatters its own rows, the more so the more terms it has and the heavier the row.
     flattery = index.n_terms / max(n - index.n_terms, 1)
-    residuals = raw[0] * np.sqrt(1 + min(flattery, 1) * model.weights)
+    residuals = raw[0] * np.sqrt(1.0 + min(flattery, 1.0) * model.weights)
     deviation = float(residuals @ residuals / n) ** 0.5
     rounding = Rounding(task, deviation, index.n_terms, logs)
     # On a coarse scale, rounding a shift at random would add variance. So shift by whole steps,

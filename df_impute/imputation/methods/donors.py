@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.compiling import kernel, lean_kernel
 from df_impute.imputation.task import Draw, Task
 from df_impute.searching import count_below, search
 from df_impute.trees.growing import Tree
@@ -169,22 +169,25 @@ def _within_windows(
     donors = np.empty((len(which), count), np.intp)
     for i in range(len(which)):
         for k in range(count):
-            low, high = windows[which[i], 0], windows[which[i], 1]
+            low, high = windows[np.uintp(which[i]), 0], windows[np.uintp(which[i]), 1]
             point = low + (k + uniforms[i, k, 0]) / count * (high - low)
             for _ in range(2):
-                place = guide[int(point)]
-                while place < last and cumulative[place + 1] <= point:
+                place = guide[np.uintp(point)]
+                for _ in range(2):  # steps that are usually needed, taken without a branch
+                    place += (place < last) & (cumulative[np.uintp(place + 1)] <= point)
+                while place < last and cumulative[np.uintp(place + 1)] <= point:
                     place += 1
-                start, stop = cumulative[ties[place, 0]], cumulative[ties[place, 1]]
-                if ties[place, 1] - ties[place, 0] == 1 or (low <= start and stop <= high):
+                first, end = ties[np.uintp(place), 0], ties[np.uintp(place), 1]
+                start, stop = cumulative[np.uintp(first)], cumulative[np.uintp(end)]
+                if end - first == 1 or (low <= start and stop <= high):
                     break
                 # The window cuts through equal keys, whose order means nothing.
                 point, low, high = start + uniforms[i, k, 1] * (stop - start), start, stop
-            donors[i, k] = order[place]
+            donors[i, k] = order[np.uintp(place)]
     return donors
 
 
-@kernel
+@lean_kernel
 def _nearest(
     keys: Floats, ties: Ints, wanted: Floats, count: int, uniforms: Floats, places: Ints
 ) -> None:

@@ -60,7 +60,7 @@ def tilted(
 
     def pick(which: Ints) -> Ints:
         donors = neighbours.several(which, CANDIDATES)
-        clocks = rng.standard_exponential(donors.shape)
+        clocks = np.log(rng.standard_exponential(donors.shape))
         return _first_to_ring(
             clocks, donors, which, index.donors, index.recipients, residuals, variances, step
         )
@@ -79,12 +79,15 @@ def _first_to_ring(
     variances: Floats,
     step: float,
 ) -> Ints:
-    """Of exponential clocks that run at the donors' odds, each rings first with its own chance."""
+    """Of exponential clocks that run at the donors' odds, each rings first with its own chance.
+
+    `clocks` holds the logarithms of their times at even odds.
+    """
     chosen = np.empty(len(which), np.intp)
     for i in range(len(which)):
         best = -np.inf
         for k in range(donors.shape[1]):
-            donor, log_odds = donors[i, k], -np.log(clocks[i, k])
+            donor, log_odds = donors[i, k], -clocks[i, k]
             for s in range(len(residuals)):
                 distance = at_recipients[s, which[i]] - at_donors[s, donor]
                 distance -= step * np.rint(distance / step) if step else 0.0

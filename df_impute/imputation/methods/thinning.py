@@ -7,7 +7,7 @@ Who is dropped depends on the predictors alone, so that no model is biased.
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.compiling import kernel
+from df_impute.compiling import kernel, lean_kernel
 from df_impute.imputation.task import Task
 
 _CROWD = 3
@@ -63,7 +63,7 @@ def _shortage(
     return short[:n_short], wanted
 
 
-@kernel
+@lean_kernel
 def _tally(bins: Ints, predictors: Ints, among: Ints, rows: Ints, counts: Floats) -> None:
     for row in rows:
         for k in range(len(among)):
