@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from df_impute.table import Kind
 
 MAX_BINS = 32
 MAX_LEVELS = 10_000
-_WILD_GAP = 10
+
+Fences: TypeAlias = tuple[float, float]
+NO_FENCES = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,7 @@ class Binning:
     log_floor : float
         For a skewed amount, what stands in for zero under a logarithm; otherwise 0.
     fences : (low, high)
-        Where models take wild values to lie, such as a mistyped 17,000 cm. One of them would
-        otherwise decide a whole regression.
+        Where linear models take any value beyond them to lie.
     zero_apart : bool
         An amount is zero, or else far from it: zero is then more a code than a number.
     """
@@ -49,16 +50,16 @@ class Binning:
     centre: float = 0.0
     scale: float = 1.0
     log_floor: float = 0.0
-    fences: tuple[float, float] = (-np.inf, np.inf)
+    fences: Fences = NO_FENCES
     zero_apart: bool = False
 
     @classmethod
-    def of(cls, kind: Kind, values: Floats, n_levels: int = 0) -> Self:
+    def of(cls, kind: Kind, values: Floats, n_levels: int = 0, fences: Fences = NO_FENCES) -> Self:
         """Learn the coding from `values`, in which NaN is ignored."""
         seen = values[~np.isnan(values)]
-        return (
-            cls._of_levels(kind, seen, n_levels) if kind.has_levels else cls._of_numbers(kind, seen)
-        )
+        if kind.has_levels:
+            return cls._of_levels(kind, seen, n_levels)
+        return cls._of_numbers(kind, seen, fences)
 
     @classmethod
     def _of_levels(cls, kind: Kind, seen: Floats, n_levels: int) -> Self:
@@ -74,7 +75,7 @@ class Binning:
         return cls(kind, np.append(counts[used], 0), lookup=lookup)
 
     @classmethod
-    def _of_numbers(cls, kind: Kind, seen: Floats) -> Self:
+    def _of_numbers(cls, kind: Kind, seen: Floats, fences: Fences) -> Self:
         if not len(seen):
             return cls(kind, np.zeros(2, dtype=np.intp), edges=np.empty(0), coarse=True)
         ordered = np.sort(seen)
@@ -91,7 +92,6 @@ class Binning:
         counts = np.diff(
             [0, *np.searchsorted(ordered, edges, side="right"), len(ordered), len(ordered)]
         )
-        fences = -_fence(-ordered[::-1]), _fence(ordered)
         ordered = np.clip(ordered, *fences)
         centre, scale = float(ordered.mean()), float(ordered.std()) or 1.0
         skewed = ordered[0] >= 0 and len(distinct) > 12 and skewness(ordered) > 1
@@ -132,16 +132,6 @@ def _code_numbers(
         tame = low if values[i] < low else high if values[i] > high else values[i]
         numbers[i] = (tame - centre) / scale
     return bins, numbers
-
-
-def _fence(ordered: Floats) -> float:
-    """Just past the last value before a gap, among the top 2%, that dwarfs the range below it."""
-    few = max(len(ordered) // 50, 1)
-    top, bottom = ordered[-few - 1 :], ordered[min(few, len(ordered) - 1)]
-    for last in np.flatnonzero(top[1:] - top[:-1] > _WILD_GAP * (top[:-1] - bottom))[:1]:
-        if len(np.unique(ordered[few : last - few])) > 12:  # else the rest has no range to speak of
-            return float(top[last] + (top[last] - bottom) / 10)
-    return np.inf
 
 
 def skewness(values: Floats) -> float:

@@ -11,7 +11,6 @@ import polars as pl
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, few
-from df_impute.table import label_key
 
 Frame = TypeVar("Frame")
 """A pandas or a polars DataFrame."""
@@ -217,8 +216,6 @@ class Polars:
         listed = dtype == pl.Enum
         if not listed:
             labels = series.unique(maintain_order=True).drop_nulls().cast(pl.String)
-            if dtype == pl.Categorical:  # its own order is that of the rows, which means nothing
-                labels = sorted(labels, key=lambda x: (isinstance(key := label_key(x), str), key))
             series = series.cast(pl.Enum(labels))
         codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         return Labels(codes, series.dtype.categories.to_list(), dtype != pl.String, listed)

@@ -86,15 +86,14 @@ class ColumnSteps:
     def _by_zeros(self, rows: Ints, donors: Mask) -> list[tuple[Ints, set[str]]]:
         """Set apart the rows with a zero that no donor has, and name the columns that hold it.
 
-        The weight of an examination is zero for those who missed it. A slope fitted on the other
-        weights says nothing about them.
+        An examination weight is nearly the interview weight, but zero for those who missed the
+        examination. Donors cannot tell the two slopes apart, which matters only in those rows.
         """
         apart, unmatched = np.zeros(len(donors), dtype=bool), set()
         for name, zeros in self.layout.zeros.items() if not self.units else ():
             holes = np.count_nonzero(self.column.missing[zeros])
-            if holes >= _FEW_ZEROS and np.count_nonzero(donors[zeros]) < min(
-                _FEW_ZEROS, holes / 20
-            ):
+            lacking = np.count_nonzero(donors[zeros]) < min(_FEW_ZEROS, holes / 20)
+            if holes >= _FEW_ZEROS and lacking and self.layout.has_twin(name):
                 apart[zeros] = True
                 unmatched.add(name)
         parts = [(rows[~apart[rows]], set[str]()), (rows[apart[rows]], unmatched)]

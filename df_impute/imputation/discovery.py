@@ -32,12 +32,24 @@ _CLEAR = 25  # times the gain that chance gives one term
 
 
 class _Candidate(NamedTuple):
-    """A column's products and powers, what they explain, and whether that calls for a model."""
+    """A column's products and powers, with the shares that they explain.
 
-    gain: float = 0.0
-    needed: bool = False
-    name: str = ""
+    `gain` is that of all of them. `need` is that of those with holes, or 0 if it is too little.
+    """
+
+    name: str
     terms: tuple[tuple[Node, ...], ...] = ()
+    gain: float = 0.0
+    need: float = 0.0
+
+    @property
+    def factors(self) -> list[str]:
+        return [name for term in self.terms for factor in term for name in factor.names]
+
+    def echoes(self, other: "_Candidate") -> bool:
+        """A product shows faintly in the models of its own factors too."""
+        mutual = other.name in self.factors and self.name in other.factors
+        return mutual and other.gain > self.gain and self.need < _ENOUGH_GAIN
 
 
 def discover(layout: Layout) -> Analysis | None:
@@ -49,7 +61,7 @@ def discover(layout: Layout) -> Analysis | None:
     design = layout.design.keep(layout.mask(plain)[layout.design.sources])
     if not holes or len(numeric) > _MAX_COLUMNS or len(design.terms) > _MAX_TERMS or layout.units:
         return None
-    candidates = [_Candidate()]
+    candidates = []
     for name in numeric:
         rows = np.flatnonzero(layout.teaching(table[name].observed))
         own = design.keep(design.sources != layout.place[name])
@@ -57,11 +69,11 @@ def discover(layout: Layout) -> Analysis | None:
         if len(rows) >= 10 * len(own.terms) + 100 and binning.coarse and not binning.log_floor:
             rows = np.ascontiguousarray(rows[:: -(-len(rows) // _ROWS)])
             candidates.append(_candidate(layout, own, name, rows, holes))
-    # A product shows faintly in the models of its factors too. It belongs where it explains most.
-    best = max(candidates, key=lambda candidate: candidate.gain)
-    if not best.needed:
+    needed = [own for own in candidates if own.need and not any(map(own.echoes, candidates))]
+    if not needed:
         return None
-    mains = [(column(n),) for term in best.terms for factor in term for n in factor.names]
+    best = max(needed, key=lambda candidate: candidate.need)
+    mains = [(column(name),) for name in best.factors]
     return Analysis(column(best.name), tuple(dict.fromkeys([*mains, *best.terms])), "gaussian")
 
 
@@ -84,14 +96,14 @@ def _candidate(
             crossed[place] = with_holes[place] and a != b
     # A nearly exact relation has a likelihood too sharp to resample by.
     if not terms or (y - fitted).var() < 0.1:
-        return _Candidate()
+        return _Candidate(name)
 
     # Holes make bends of their own: by standing at the mean, and by depending on y itself.
     involved = {layout.place[n] for term in terms for factor in term for n in factor.names}
     empty = np.isnan(numbers[sorted(involved)][:, rows])
     known = ~empty.any(axis=0)
     if known.sum() < 5 * len(ridge.terms):
-        return _Candidate()
+        return _Candidate(name)
     added, gains = np.arange(len(ridge.terms)) >= len(design.terms), []
     for chosen in (np.ones(len(rows), dtype=bool), known):
         full, *without = (
@@ -106,7 +118,7 @@ def _candidate(
     crossing = gains[1][2] > enough and from_products > enough / 3
     needed = curved or (crossing and _spread_is_even(full, ridge.terms, numbers, rows[known]))
     normal = full.var() > 0.1 and abs(skewness(full)) < 1
-    return _Candidate(overall, bool(needed and normal), name, tuple(terms))
+    return _Candidate(name, tuple(terms), overall, from_holes if needed and normal else 0.0)
 
 
 def _spread_is_even(residuals: Floats, terms: Floats, numbers: Floats, rows: Ints) -> bool:

@@ -12,11 +12,13 @@ from df_impute.imputation.nesting import Units, at_rows
 from df_impute.imputation.request import Request
 from df_impute.imputation.roles import Roles
 from df_impute.imputation.task import Predictors, Target
+from df_impute.imputation.wild import fences
 from df_impute.linear.design import MAX_DUMMIES, Design
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind
 
 _SHARES_PER_COLUMN = 3
+_TWINS = 0.98
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,17 @@ class Layout:
         apart = (own.source for own in self.list[: len(self.place)] if own.binning.zero_apart)
         return {name: np.flatnonzero(self.table[name].values == 0) for name in apart}
 
+    def has_twin(self, name: str) -> bool:
+        """Whether another amount is all but the same as this one, except at its `zeros`."""
+        numbers, place = self.observed.numbers[: len(self.place)], self.place[name]
+        rows = np.flatnonzero(self.teaching(self.table[name].values > 0))
+        x = np.nan_to_num(numbers[:, rows[:: 1 + len(rows) // 2000]]).astype(np.float64)
+        x -= x.mean(axis=1, keepdims=True)
+        sizes = np.linalg.norm(x, axis=1)
+        twins = np.flatnonzero(x @ x[place] > _TWINS * sizes * sizes[place])
+        there = (self.table[self.list[twin].source].values[self.zeros[name]] for twin in twins)
+        return any(np.mean(values > 0) > 0.5 for values in there)
+
     def target(self, name: str) -> Target:
         column, place = self.table[name], self.place[name]
         learns = True if self.teaches is None else self.teaches
@@ -143,7 +156,9 @@ class Layout:
             for units in self.units
             if units.is_constant(column, schema.constant.get(name) == units.name)
         )
-        binning = Binning.of(column.kind, values, len(column.levels))
+        others = (self.table[other] for other in self.roles.predicting)
+        limits = fences(column, others, self.teaches)
+        binning = Binning.of(column.kind, values, len(column.levels), limits)
         return Feature(name, name, binning, nullable, within=within)
 
     def _design_feature(self, column: Column) -> Feature:

@@ -5,6 +5,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from df_impute.arrays import Ints, Mask
+from df_impute.binning import NO_FENCES
 from df_impute.imputation.column_steps import ColumnSteps
 from df_impute.imputation.discovery import discover
 from df_impute.imputation.layout import Feature, Layout
@@ -35,7 +36,7 @@ class Plan:
         self.roles = roles = assign_roles(questionnaire, request)
         self.layout = layout = Layout(questionnaire, request, roles)
         self.links = links = Links(questionnaire, layout)
-        self.notes = links.notes() | self._unit_notes() | roles.notes
+        self.notes = self._wild_notes() | links.notes() | self._unit_notes() | roles.notes
         self.outcome = self._outcome()
         self.targets = {name: layout.target(name) for name in roles.drawn}
         self.rows: dict[str, Ints] = {
@@ -113,6 +114,10 @@ class Plan:
         names = {feature.source for feature in self._features(step)} | step.guard.names
         names.update(self.questionnaire.schema.parents.get(step.name, ()))
         return names | {step.name} if step.outcome and step.name != step.outcome.name else names
+
+    def _wild_notes(self) -> dict[str, str]:
+        note = "has wild values, which its models and those of others saw just past the rest"
+        return {own.source: note for own in self.layout.list if own.binning.fences != NO_FENCES}
 
     def _unit_notes(self) -> dict[str, str]:
         units = {name: self.layout.unit_of(name) for name in self.roles.drawn}

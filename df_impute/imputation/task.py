@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
-from df_impute.binning import Binning, Features, skewness
+from df_impute.binning import NO_FENCES, Binning, Features, skewness
 from df_impute.caching import cached_property
 from df_impute.linear.design import Design, matrix
 from df_impute.linear.terms import screen
@@ -40,9 +40,9 @@ class Target:
         return self.column.values[self.teaches]
 
     def tame(self, values: Floats) -> Floats:
-        """As a model should see them: see `Binning.fences`. The same array if none is wild."""
-        low, high = self.binning.fences
-        return values if low == -np.inf and high == np.inf else np.clip(values, low, high)
+        """As a model should see them: within the fences. The same array if none is wild."""
+        fences = self.binning.fences
+        return values if fences == NO_FENCES else np.clip(values, *fences)
 
     @cached_property
     def _distinct(self) -> tuple[Floats, Ints]:

@@ -58,12 +58,12 @@ def test_codes_come_with_their_value_labels():
     assert "Male" not in repr(imputed.mean("pay", where="sex == 2"))
 
 
-def test_a_polars_categorical_has_the_same_reference_level_in_any_row_order():
-    frame = pl.DataFrame({"g": ["10", "9", "b", "a"] * 3, "y": range(12)})
+def test_a_polars_categorical_keeps_the_order_of_first_appearance():
+    """Saved files and programs rely on it, for `ordinal=` and for a logit's event."""
+    frame = pl.DataFrame({"g": ["poor", "fair", "good"] * 4, "y": range(12)})
     frame = frame.with_columns(pl.col("g").cast(pl.Categorical))
-    for rows in (frame, frame.reverse()):
-        result = dfi.MultiplyImputed.from_frames([rows, rows]).regress("y ~ g")
-        assert result.labels == ["Intercept", "g[T.10]", "g[T.a]", "g[T.b]"]
+    result = dfi.MultiplyImputed.from_frames([frame, frame]).regress("y ~ g")
+    assert result.labels == ["Intercept", "g[T.fair]", "g[T.good]"]
 
 
 def test_the_summary_names_a_column_that_was_taken_for_an_id():

@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 import df_impute as dfi
-from df_impute.binning import Binning
-from df_impute.table import Kind
 
 METHODS = ["auto", "pmm", "cart"]
 
@@ -32,10 +30,30 @@ def test_one_wild_value_leaves_the_relation_whole(method, column, wild, rng):
     assert tame.y.std() == pytest.approx(full.y.std(), rel=0.1)
 
 
-def test_long_tails_and_rare_amounts_are_not_wild(rng):
-    rare = np.where(np.arange(5000) < 40, rng.uniform(1e4, 1e5, 5000), 0)
-    for values in (rng.lognormal(0, 1.5, 5000), rng.standard_t(3, 5000), rare, np.array([1.0])):
-        assert Binning.of(Kind.CONTINUOUS, values).fences == (-np.inf, np.inf)
+def notes(frame):
+    return frame.mi.impute(m=1, seed=1).completed.run.notes
+
+
+def test_wild_values_are_reported_and_long_tails_are_not(rng):
+    frame = pd.DataFrame({"y": np.where(np.arange(5000) % 9, rng.normal(size=5000), np.nan)})
+    frame["rare"] = np.where(np.arange(5000) < 3, rng.uniform(1e4, 1e5, 5000), 0)
+    frame["skewed"], frame["heavy"] = rng.lognormal(0, 1.5, 5000), rng.standard_t(3, 5000)
+    frame["height"] = np.where(np.arange(5000) == 77, 17_000, rng.normal(170, 9, 5000))
+    assert [name for name, note in notes(frame).items() if "wild" in note] == ["height"]
+
+
+@pytest.mark.parametrize("count", [4, 60])
+@pytest.mark.parametrize("evidence", ["staff", "listed"])
+def test_giants_that_another_column_bears_out_keep_their_size(count, evidence, rng):
+    giant = np.arange(4000) < count
+    staff = rng.lognormal(2, 0.3, 4000) * np.where(giant, 500, 1)
+    turnover = staff * rng.lognormal(4, 0.1, 4000)
+    frame = pd.DataFrame({"staff": staff, "listed": giant, "turnover": turnover})
+    frame.loc[::4, "turnover"] = np.nan
+    frame = frame[[evidence, "turnover"]]
+    assert not notes(frame)
+    totals = [done.turnover.sum() for done in frame.mi.impute(m=5, seed=1)]
+    assert np.mean(totals) == pytest.approx(turnover.sum(), rel=0.15)
 
 
 @pytest.mark.parametrize("identity", ["ratio", "sum"])
@@ -60,6 +78,14 @@ def test_a_zero_weight_for_the_unexamined_does_not_predict_them(rng):
     frame = pd.DataFrame({"interview": interview, "examination": examination, "mass": mass})
     means = [done.mass[absent].mean() for done in frame.mi.impute(m=10, seed=1)]
     assert means == pytest.approx([80] * 10, abs=4)
+
+
+@pytest.mark.filterwarnings("ignore:.*never observed in a large group")
+def test_zero_earnings_still_predict_tax(rng):
+    earnings = np.where(np.arange(3000) < 700, 0, rng.uniform(800, 4000, 3000))
+    tax = np.where(earnings > 0, 0.2 * earnings + rng.normal(0, 30, 3000), np.nan)
+    frame = pd.DataFrame({"earnings": earnings, "yearly": 12 * earnings, "tax": tax})
+    assert frame.mi.impute(m=1, seed=1)[0].tax[:700].mean() < 100
 
 
 @pytest.mark.filterwarnings("ignore:.*never observed in a large group")
@@ -88,3 +114,20 @@ def test_a_rare_group_keeps_its_donors_in_a_large_frame(method, rng):
     for done in frame.mi.impute(m=3, seed=1, method=method):
         assert (done.y - y)[holes].mean() == pytest.approx(0, abs=0.25)
         assert done.y[holes].nunique() > 20
+
+
+def test_a_rare_combination_keeps_its_donors_too(rng):
+    a, b, c = rng.integers(7, size=(3, 200_000))
+    cell = (a == 0) & (b == 0) & (c == 0)
+    holes, y = cell & (rng.random(200_000) < 0.3), rng.normal(size=200_000) + 3 * cell
+    frame = pd.DataFrame({"a": a, "b": b, "c": c}, dtype="category")
+    imputed = frame.assign(y=np.where(holes, np.nan, y)).mi.impute(m=3, seed=1)
+    assert np.mean([done.y[holes].mean() for done in imputed]) == pytest.approx(3, abs=0.3)
+
+
+def test_an_unrelated_curve_does_not_hide_a_product(rng):
+    a, b, age, noise, other = rng.normal(size=(5, 2000))
+    frame = pd.DataFrame({"a": a, "b": b, "age": age, "y": a + b + a * b + noise})
+    frame["mood"] = other - 1.5 * age**2
+    frame.loc[:399, "a"] = frame.loc[300:699, "b"] = np.nan
+    assert "terms found" in notes(frame)["y"]

@@ -10,7 +10,7 @@ from df_impute.arrays import Floats, Ints
 from df_impute.compiling import kernel, lean_kernel
 from df_impute.imputation.task import Task
 
-_CROWD = 3
+_CROWDED = 3  # times a bin's share of the donors
 
 
 def thinned(task: Task) -> Task:
@@ -20,47 +20,58 @@ def thinned(task: Task) -> Task:
     kept = task.sample(size)
     if isinstance(kept, slice):
         return task
-    bins, predictors, each = features.bins, task.predictors.all, min(5.0, size / count / 3)
-    short, shortage = _shortage(
-        bins, predictors, features.n_bins.max(), task.recipients, task.donors[kept], each
+    bins, predictors = features.bins, task.predictors.all
+    crowded, ratios = _crowding(
+        bins, predictors, features.n_bins.max(), task.recipients, task.donors[kept]
     )
-    if not len(short):
+    if not len(crowded):
         return task.among(kept)
-    # Where recipients crowd into a rare bin of some predictor, that bin keeps more of its donors.
-    needs = _largest(bins, predictors[short], task.donors, shortage[short])
-    chosen = task.rng.random(len(needs)) * len(needs) < needs * size
-    chosen[kept] = True
+    # Where recipients crowd into a rare group, more of its donors are kept.
+    likeness = _products(bins, predictors[crowded], task.donors, ratios[crowded])
+    alike = np.flatnonzero(likeness > 1)
+    priorities = likeness[alike] / task.rng.random(len(alike))
+    bar, most = _CROWDED * len(likeness) / size, size // 3
+    if len(alike) > most:
+        bar = max(bar, np.partition(priorities, -most)[-most])
+    chosen = np.zeros(len(likeness), dtype=bool)
+    chosen[kept] = chosen[alike[priorities > bar]] = True
     return task.among(chosen)
 
 
 @kernel
-def _shortage(
-    bins: Ints, predictors: Ints, n_bins: int, recipients: Ints, kept: Ints, each: float
+def _crowding(
+    bins: Ints, predictors: Ints, n_bins: int, recipients: Ints, kept: Ints
 ) -> tuple[Ints, Floats]:
-    """The predictors with a crowded bin that lacks `each` donors for every recipient.
+    """The predictors with a bin that holds clearly more than its share of the recipients.
 
-    Also gives (predictors, bins): how many are lacking, for each one that was kept.
+    Also gives (predictors, bins): how many times its share such a bin holds, and 1 for the others.
     """
     wanted, found = np.zeros((len(predictors), n_bins)), np.zeros((len(predictors), n_bins))
-    short, n_short = np.empty(len(predictors), np.intp), len(predictors)
+    crowded, count = np.empty(len(predictors), np.intp), len(predictors)
     for f in range(len(predictors)):
-        short[f] = f
-    _tally(bins, predictors, short, recipients, wanted)
+        crowded[f] = f
+    _tally(bins, predictors, crowded, recipients, wanted)
+    per_recipient, enough = len(kept) / len(recipients), np.empty(wanted.shape)
+    for f in range(len(predictors)):
+        for b in range(n_bins):
+            # The least expected count from which this one is within four deviations, plus two.
+            expected = max(np.sqrt(wanted[f, b] + 2) - 2, 0.0) ** 2
+            enough[f, b] = per_recipient * min(wanted[f, b] / _CROWDED, expected)
     start, stop = 0, 256
-    while n_short and start < len(kept):  # most predictors have enough after a few rows
-        _tally(bins, predictors, short[:n_short], kept[start:stop], found)
-        still, n_short, start, stop = short[:n_short], 0, stop, 2 * stop
+    while count and start < len(kept):  # most predictors have enough after some of the rows
+        _tally(bins, predictors, crowded[:count], kept[start:stop], found)
+        still, count, start, stop = crowded[:count], 0, stop, 2 * stop
         for f in still:
             lacking = False
             for b in range(n_bins):
-                lacking |= (wanted[f, b] >= _CROWD) & (found[f, b] < each * wanted[f, b])
-            short[n_short] = f
-            n_short += lacking
-    for f in short[:n_short]:
+                lacking |= found[f, b] < enough[f, b]
+            crowded[count] = f
+            count += lacking
+    for f in crowded[:count]:
         for b in range(n_bins):
-            missing = each * wanted[f, b] - found[f, b] if wanted[f, b] >= _CROWD else 0.0
-            wanted[f, b] = missing / max(found[f, b], 0.25)
-    return short[:n_short], wanted
+            ratio = per_recipient * wanted[f, b] / max(found[f, b], 0.25)
+            wanted[f, b] = ratio if found[f, b] < enough[f, b] else 1.0
+    return crowded[:count], wanted
 
 
 @lean_kernel
@@ -72,11 +83,12 @@ def _tally(bins: Ints, predictors: Ints, among: Ints, rows: Ints, counts: Floats
 
 
 @kernel
-def _largest(bins: Ints, predictors: Ints, rows: Ints, by_bin: Floats) -> Floats:
-    """For each row, the largest value among its bins, and at least 0."""
-    largest = np.zeros(len(rows))
+def _products(bins: Ints, predictors: Ints, rows: Ints, by_bin: Floats) -> Floats:
+    """For each row, the product of its bins' values, short of overflow."""
+    products = np.empty(len(rows))
     for i in range(len(rows)):
+        product = 1.0
         for f in range(len(predictors)):
-            own = by_bin[f, bins[np.uintp(rows[i]), np.uintp(predictors[f])]]
-            largest[i] = max(largest[i], own)
-    return largest
+            product *= by_bin[f, bins[np.uintp(rows[i]), np.uintp(predictors[f])]]
+        products[i] = min(product, 1e100)
+    return products
