@@ -35,11 +35,16 @@ _LAZY = {
     "load": "df_impute.interface.keeping",
     "d_statistic": "df_impute.metrics",
 }
+_LAZY_MODULES = ("estimators", "metrics", "testing")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_LAZY, *_LAZY_MODULES]
 
 
 def __getattr__(name: str) -> _Any:
     if name in _LAZY:
         return getattr(_import_module(_LAZY[name]), name)
-    if name in ("estimators", "metrics", "testing"):
+    if name in _LAZY_MODULES:
         return _import_module(f"df_impute.{name}")
     raise AttributeError(f"module 'df_impute' has no attribute {name!r}")

@@ -19,6 +19,7 @@ from df_impute.estimation.scales import Exponential, Proportion, RSquared, Scale
 from df_impute.frames.libraries import PANDAS, Frame, Library
 from df_impute.interface import display
 from df_impute.interface.plots import figures
+from df_impute.interface.surface import internal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,6 +44,7 @@ class Model(Protocol):
     def likelihood_test(self, null: "Model", method: str, extra: int) -> JointTest: ...
 
 
+@internal("groups", "library", "model", "scale")
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Generic[Frame]):
     """Estimates with their standard errors, pooled over the imputations.

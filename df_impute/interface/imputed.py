@@ -24,11 +24,13 @@ from df_impute.interface.estimators import Columns, Estimator, names_in
 from df_impute.interface.resuming import resumed
 from df_impute.interface.schema import Schema
 from df_impute.interface.sensitivity import Sensitivity
+from df_impute.interface.surface import internal
 
 Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
 
 
+@internal("completed", "count", "index", "sample")
 class MultiplyImputed(
     Analyses[Frame], Checking[Frame], Doubting[Frame], Sensitivity[Frame], Sequence[Frame]
 ):

@@ -3,10 +3,22 @@
 from typing import Any, Literal, Self
 
 from df_impute.frames import pandera_schemas
+from df_impute.interface.surface import internal
 from df_impute.schema import Declarations, serialising
 from df_impute.schema.metadata import declarations_from_metadata
 
 
+@internal(
+    "companions",
+    "declared",
+    "design_columns",
+    "extended",
+    "mentioned",
+    "nesting",
+    "order",
+    "parents",
+    "with_ancestors",
+)
 class Schema(Declarations):
     """What is known about the questionnaire and the sample design. It cannot be changed.
 
