@@ -1,9 +1,11 @@
 """The one set of options under which every numba kernel is compiled."""
 
+import gc
 import inspect
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -27,12 +29,16 @@ TRUE, FALSE = cast(bool, np.True_), cast(bool, np.False_)
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache the result on disk."""
+    compiled: Any
     try:
         # numba names a cache after its function, and would miss a change to one that it calls.
         function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except (OSError, RuntimeError):  # an install without source, or with nowhere to write
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+    if hasattr(compiled, "compile"):  # absent if numba is switched off
+        compiled.compile = _collector_paused()(compiled.compile)
+    return cast(Function, compiled)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -43,6 +49,18 @@ def lean_kernel(function: Function) -> Function:
     compiled = kernel(function)
     getattr(compiled, "targetoptions", {})["_nrt"] = False  # absent if numba is switched off
     return compiled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that collecting them as it goes takes a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @cache
