@@ -37,7 +37,7 @@ def kernel(function: Function) -> Function:
     except (OSError, RuntimeError):  # an install without source, or with nowhere to write
         compiled = numba.njit(**_OPTIONS)(function)
     if hasattr(compiled, "compile"):  # absent if numba is switched off
-        compiled.compile = _collector_paused()(compiled.compile)
+        compiled.compile = _in_haste()(compiled.compile)
     return cast(Function, compiled)
 
 
@@ -52,15 +52,23 @@ def lean_kernel(function: Function) -> Function:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes so many objects that collecting them as it goes takes a tenth of its time."""
-    was_on = gc.isenabled()
+def _in_haste() -> Iterator[None]:
+    """Compile a quarter sooner, with the garbage collector paused and LLVM at level 2.
+
+    Level 3 makes our loops no faster.
+    """
+    config: Any = numba.config
+    collecting, level = gc.isenabled(), config.OPT
     gc.disable()
+    if lowered := level == 3 and not level.is_opt_max:
+        config.OPT = type(level)(2)
     try:
         yield
     finally:
-        if was_on:
+        if collecting:
             gc.enable()
+        if lowered:
+            config.OPT = level
 
 
 @cache
