@@ -6,7 +6,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.imputation.layout import Layout
-from df_impute.schema.evaluation import YES, Cells
+from df_impute.schema.evaluation import YES, Cells, Remembering
 from df_impute.schema.questionnaire import Questionnaire
 
 Saved = Mapping[str, tuple[Floats, Ints]]
@@ -64,10 +64,11 @@ class State:
         self.layout.refresh(self.features, name, rows, cells.values)
 
 
-class View(dict[str, Cells]):
+class View(Remembering):
     """Some rows of a state, fetched on demand. `unsettled` columns follow from their parents."""
 
     def __init__(self, state: State, rows: Ints, unsettled: Collection[str] = ()) -> None:
+        super().__init__()
         self.state, self.rows, self.unsettled = state, rows, unsettled
 
     def __missing__(self, name: str) -> Cells:

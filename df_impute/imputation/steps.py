@@ -193,13 +193,15 @@ class Step:
         """
         proposed = draw(which)
         chance = self.guard.preference(state, task.recipients[which], proposed)
-        if chance is None and np.count_nonzero(allows(which, proposed)) == len(which):
+        allowed = allows(which, proposed)
+        if chance is None and np.count_nonzero(allowed) == len(which):
             return proposed
         values, waiting = np.full(len(which), np.nan), np.arange(len(which))
         for tries in _TRIES:
             tried = np.repeat(which[waiting], tries)
-            proposed = proposed if tries == 1 else draw(tried)
-            kept = allowed = allows(tried, proposed)
+            if tries > 1:
+                allowed = allows(tried, proposed := draw(tried))
+            kept = allowed
             if chance is not None:
                 chances = chance(task.recipients[tried], proposed)
                 kept = allowed & (task.rng.random(len(tried)) < chances)

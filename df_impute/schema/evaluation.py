@@ -53,8 +53,28 @@ def certain(mask: Mask) -> Ints:
     return mask.astype(np.int8) * YES
 
 
+class Remembering(dict[str, Cells]):
+    """Cells that keep the results of tests on them, as the filters of a chain share many."""
+
+    def __init__(self) -> None:
+        self.truths: dict[Node, Ints] = {}
+
+    def __setitem__(self, name: str, cells: Cells) -> None:
+        if name in self:
+            self.truths.clear()
+        super().__setitem__(name, cells)
+
+
 def truth(node: Node, cells: Mapping[str, Cells]) -> Ints:
     """NO, UNKNOWN or YES for each row."""
+    if not isinstance(cells, Remembering):
+        return _truth(node, cells)
+    if (known := cells.truths.get(node)) is None:
+        known = cells.truths[node] = _truth(node, cells)
+    return known
+
+
+def _truth(node: Node, cells: Mapping[str, Cells]) -> Ints:
     match node.op:
         case "and":
             return reduce(np.minimum, (truth(arg, cells) for arg in node.args))
