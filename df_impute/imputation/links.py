@@ -34,6 +34,7 @@ class Links:
         names = [name for name in names if self.table[name].missing.any()]
         self.copies: dict[str, list[str]] = {name: [] for name in names}
         self.partners: dict[str, list[str]] = {name: [] for name in names}
+        self._recodes: dict[tuple[str, str], Recode | None] = {}
         self._blocks: list[tuple[str, str]] = []
         if len(names) > 1:
             rows = some_rows(len(layout.observed.bins), layout.teaches)
@@ -47,7 +48,10 @@ class Links:
                 _join(self.partners, first, second)
 
     def recode(self, source: str, result: str) -> Recode | None:
-        return Recode.find(self.table[source], self.table[result], self.layout.teaches)
+        if (source, result) not in self._recodes:
+            found = Recode.find(self.table[source], self.table[result], self.layout.teaches)
+            self._recodes[source, result] = found
+        return self._recodes[source, result]
 
     def notes(self) -> dict[str, str]:
         drawn = self.layout.roles.drawn
