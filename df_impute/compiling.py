@@ -53,7 +53,7 @@ def lean_kernel(function: Function) -> Function:
 
 @contextmanager
 def _in_haste() -> Iterator[None]:
-    """Compile a quarter sooner, with the garbage collector paused and LLVM at level 2.
+    """Compile sooner, with the garbage collector paused and LLVM at level 2.
 
     Level 3 makes our loops no faster.
     """

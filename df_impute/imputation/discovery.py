@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints
-from df_impute.binning import skewness
+from df_impute.arrays import Floats, Ints, Mask
+from df_impute.binning import NO_FENCES, skewness
 from df_impute.imputation.layout import Layout
 from df_impute.imputation.outcome import steers
 from df_impute.imputation.request import Analysis
@@ -66,7 +66,8 @@ def discover(layout: Layout) -> Analysis | None:
         rows = np.flatnonzero(layout.teaching(table[name].observed))
         own = design.keep(design.sources != layout.place[name])
         binning = layout.list[layout.place[name]].binning
-        if len(rows) >= 10 * len(own.terms) + 100 and binning.coarse and not binning.log_floor:
+        suits = binning.coarse and not binning.log_floor and binning.fences == NO_FENCES
+        if suits and len(rows) >= 10 * len(own.terms) + 100:
             rows = np.ascontiguousarray(rows[:: -(-len(rows) // _ROWS)])
             candidates.append(_candidate(layout, own, name, rows, holes))
     needed = [own for own in candidates if own.need and not any(map(own.echoes, candidates))]
@@ -84,16 +85,7 @@ def _candidate(
     y = numbers[layout.place[name], rows].astype(np.float64)[None]
     ridge = Ridge(design.terms, numbers, rows, np.ones(len(rows)), WORKSPACE)
     _, fitted = add_terms(ridge, design.knots, y, len(rows))  # with holes at their means
-    terms, (with_holes, crossed) = list[tuple[Node, ...]](), np.zeros((2, len(ridge.terms)), bool)
-    for place in range(len(design.terms), len(ridge.terms)):
-        kind, first, second = ridge.terms[place, :3].astype(int)
-        a, b = (
-            _factor(layout, design.terms[t]) for t in (first, second if kind == PRODUCT else first)
-        )
-        if a and b and not (a == b and a.op == "category"):
-            terms += [(a, b)] if kind == PRODUCT else [(a, a), (a, a, a)]  # a cubic for a hinge
-            with_holes[place] = kind == PRODUCT and not holes.isdisjoint(a.names + b.names)
-            crossed[place] = with_holes[place] and a != b
+    terms, with_holes, crossed = _added_terms(layout, ridge.terms, len(design.terms), holes)
     # A nearly exact relation has a likelihood too sharp to resample by.
     if not terms or (y - fitted).var() < 0.1:
         return _Candidate(name)
@@ -121,6 +113,24 @@ def _candidate(
     return _Candidate(name, tuple(terms), overall, from_holes if needed and normal else 0.0)
 
 
+def _added_terms(
+    layout: Layout, table: Floats, mains: int, holes: set[str]
+) -> tuple[list[tuple[Node, ...]], Mask, Mask]:
+    """The terms that follow the `mains` in a design's table, as tuples of factors.
+
+    Also marks the products with an incomplete factor, and those of them that are not squares.
+    """
+    terms, (with_holes, crossed) = list[tuple[Node, ...]](), np.zeros((2, len(table)), bool)
+    for place in range(mains, len(table)):
+        kind, first, second = table[place, :3].astype(int)
+        a, b = (_factor(layout, table[t]) for t in (first, second if kind == PRODUCT else first))
+        if a and b and not (a == b and a.op == "category"):
+            terms += [(a, b)] if kind == PRODUCT else [(a, a), (a, a, a)]  # a cubic for a hinge
+            with_holes[place] = kind == PRODUCT and not holes.isdisjoint(a.names + b.names)
+            crossed[place] = with_holes[place] and a != b
+    return terms, with_holes, crossed
+
+
 def _spread_is_even(residuals: Floats, terms: Floats, numbers: Floats, rows: Ints) -> bool:
     """If y's spread depends on z, then x given y shows a product y * z too, but unevenly."""
     sizes = np.abs(residuals) - np.abs(residuals).mean()
@@ -136,7 +146,8 @@ def _residuals(terms: Floats, numbers: Floats, rows: Ints, y: Floats) -> Floats:
 def _factor(layout: Layout, term: Floats) -> Node | None:
     feature = layout.list[int(term[1])]
     many_levels = feature.binning.kind.has_levels and len(feature.binning.counts) > _MAX_LEVELS
-    if feature.nullable or many_levels or term[0] not in (NUMBER, LEVEL):
+    wild = feature.binning.fences != NO_FENCES  # the outcome model would see the raw values
+    if feature.nullable or many_levels or wild or term[0] not in (NUMBER, LEVEL):
         return None
     node = column(feature.source)
     return call("category", node) if feature.binning.kind.has_levels else node

@@ -131,3 +131,13 @@ def test_an_unrelated_curve_does_not_hide_a_product(rng):
     frame["mood"] = other - 1.5 * age**2
     frame.loc[:399, "a"] = frame.loc[300:699, "b"] = np.nan
     assert "terms found" in notes(frame)["y"]
+
+
+@pytest.mark.parametrize("column", ["y", "b"])
+def test_a_wild_value_does_not_spoil_a_found_model(column, rng):
+    a, b, noise = rng.normal(size=(3, 3000))
+    full = pd.DataFrame({"a": a, "b": b, "y": a + b + a * b + noise})
+    frame = full.assign(a=np.where(full.index < 1000, np.nan, a))
+    frame.loc[2999, column] = 123_456.0
+    done = frame.mi.impute(m=1, seed=1)[0][:1000]
+    assert done.a.corr(done.y) == pytest.approx(full.a.corr(full.y), abs=0.1)
