@@ -9,6 +9,7 @@ from scipy import stats
 from df_impute.binning import Binning, Features
 from df_impute.imputation.methods.donors import Neighbours, from_nearest
 from df_impute.linear import design, ridge
+from df_impute.linear.discriminants import optimal_scores
 from df_impute.linear.effects import draw_effects
 from df_impute.linear.normal import fit_normal
 from df_impute.linear.terms import WORKSPACE, add_terms, screen
@@ -16,6 +17,7 @@ from df_impute.linear.truncated import truncated_normal
 from df_impute.searching import count_below
 from df_impute.table import Kind
 from df_impute.trees.growing import grow
+from df_impute.trees.kernels import gather
 
 
 @pytest.fixture
@@ -137,3 +139,38 @@ def test_drawn_effects_have_the_posterior_spread(bootstrap, rng):
     posterior_variance = 1 / (8 + 1 / 0.25)
     assert ((effects - true)[:2000] ** 2).mean() == pytest.approx(2 * posterior_variance, rel=0.15)
     assert effects[2000:].std() == pytest.approx(0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("given", [0, 1])
+def test_class_scores_are_the_canonical_ones(given, rng):
+    x, rows = rng.normal(size=(5, 4000)), np.arange(4000)
+    utility = np.stack([2 * x[0], -2 * x[0], 0.7 * x[1], 0 * x[0]]) + rng.gumbel(size=(4, 4000))
+    classes = utility.argmax(axis=0)
+    shares = np.bincount(classes) / 4000
+    ranks = (np.arange(4) - classes.mean()) / classes.std()
+    features, mains = coded(x)
+    model = ridge.Ridge(mains.terms, features.numbers, rows, np.ones(4000))
+    scores, explained = optimal_scores(model, classes, shares, ranks[None][:given], 1, rng)
+
+    # The best direction among the class indicators, once the known ones are projected out.
+    known = np.linalg.qr(np.column_stack([np.ones(4000), ranks[classes]][: 1 + given]))[0]
+    indicators = np.eye(4)[classes]
+    free = np.linalg.svd(indicators - known @ (known.T @ indicators), full_matrices=False)[0]
+    free, predictors = free[:, : 3 - given], np.linalg.qr(x.T - x.mean(axis=1))[0]
+    directions, correlations, _ = np.linalg.svd(free.T @ predictors)
+    best = free @ directions[:, 0] * np.sqrt(4000)
+    assert abs(best @ scores[-1, classes]) / 4000 == pytest.approx(1, abs=1e-3)
+    assert explained[-1] == pytest.approx(4000 * correlations[0] ** 2, rel=0.01)
+
+
+def test_the_log_term_is_the_logarithm():
+    numbers = np.geomspace(1e-4, 1e4, 500, dtype=np.float32)[None]
+    found = design.matrix(np.array([[design.LOG, 0, 0, 1e-6, 0]]), numbers, np.arange(500))
+    assert found == pytest.approx(np.log(numbers), abs=1e-4)
+
+
+@given(st.lists(st.integers(0, 9)), st.lists(st.integers(0, 6)))
+def test_gather_is_indexing(rows, predictors):
+    bins = np.arange(70, dtype=np.uint16).reshape(10, 7)
+    rows, predictors = np.array(rows, dtype=np.intp), np.array(predictors, dtype=np.intp)
+    assert np.array_equal(gather(bins, rows, predictors), bins[rows][:, predictors])

@@ -141,3 +141,12 @@ def test_a_wild_value_does_not_spoil_a_found_model(column, rng):
     frame.loc[2999, column] = 123_456.0
     done = frame.mi.impute(m=1, seed=1)[0][:1000]
     assert done.a.corr(done.y) == pytest.approx(full.a.corr(full.y), abs=0.1)
+
+
+def test_a_tiny_block_is_drawn_anew_in_later_sweeps_and_stays_close(rng):
+    x = rng.normal(size=1000)
+    frame = pd.DataFrame({"a": x, "b": x + rng.normal(0, 0.1, 1000), "c": rng.normal(size=1000)})
+    frame.loc[:19, "a"] = frame.loc[17:59, "b"] = frame.loc[500:599, "c"] = np.nan
+    sweeps = pd.concat([frame.mi.impute(m=1, seed=1, iterations=n)[0][17:20] for n in range(1, 7)])
+    assert (sweeps.a.groupby(level=0).nunique() >= 4).all()  # a draw may repeat an observed value
+    assert sweeps.a.tolist() == pytest.approx(sweeps.b.tolist(), abs=0.5)
