@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.imputation.copies import Recode
+from df_impute.imputation.follow_ups import undeclared_follow_ups
 from df_impute.imputation.guard import Guard
 from df_impute.imputation.layout import Layout
 from df_impute.imputation.links import Links
@@ -49,7 +50,10 @@ class ColumnSteps:
         holes = [self.table[other].missing & ~self.table[other].bracketed for other in later]
         recodes = [(other, r) for other in links.copies[name] if (r := links.recode(name, other))]
         parts = (
-            (*part, donors) for c, donors in self._parts() for part in self._by_zeros(c, donors)
+            (rows, skipped | zeros, donors)
+            for holes, donors in self._parts()
+            for cells, skipped in self._by_follow_ups(holes)
+            for rows, zeros in self._by_zeros(cells, donors)
         )
         for cells, misleading, donors in parts:
             steps = []
@@ -82,6 +86,16 @@ class ColumnSteps:
         rows = np.concatenate([step.rows for step in (last, *few)])
         others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
         return [*others, replace(last, later_rows=rows)] if few and not last.outcome else steps
+
+    def _by_follow_ups(self, rows: Ints) -> list[tuple[Ints, set[str]]]:
+        """Set apart the rows that answered no follow-up, where these must not predict."""
+        follow_ups = undeclared_follow_ups(self.target, self.questionnaire)
+        if not follow_ups:
+            return [(rows, set())]
+        answered = np.any([self.table[name].answered[rows] for name in follow_ups], axis=0)
+        misleading = {*follow_ups, *self.questionnaire.descendants(follow_ups)}
+        parts = [(rows[answered], set[str]()), (rows[~answered], misleading)]
+        return [part for part in parts if len(part[0])]
 
     def _by_zeros(self, rows: Ints, donors: Mask) -> list[tuple[Ints, set[str]]]:
         """Set apart the rows with a zero that no donor has, and name the columns that hold it.

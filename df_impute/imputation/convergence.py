@@ -55,6 +55,8 @@ def unmixed(run: Run) -> list[str]:
     if len(run.chains) < 2 or run.sweeps < FEWEST_SWEEPS:
         return []
     names = [name for name in run.iterated if len(run.rows[name]) >= _FEWEST_CELLS]
+    # Cells that are copied, as from a person's other waves, are the same in every chain.
+    names = [name for name in names if np.ptp(run.traces(name)[:, :, 0]) != 0]
     if not names:
         return []
     traces = np.stack([run.traces(name) for name in names], axis=2)

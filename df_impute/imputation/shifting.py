@@ -7,12 +7,14 @@ import numpy as np
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.imputation.chain import Chain
 from df_impute.imputation.guard import Guard
-from df_impute.imputation.methods.rounding import to_column
+from df_impute.imputation.methods.rounding import to_column, to_observed
 from df_impute.imputation.plan import Plan
 from df_impute.imputation.run import Draws, Run, narrowed
 from df_impute.imputation.task import Target
 
 _HALVINGS = 40
+# A column with at most this many different numbers is a scale, with nothing between its points.
+_SCALE_POINTS = 12
 
 
 def shift_run(plan: Plan, run: Run, name: str, by: float, scale: float) -> Run:
@@ -35,6 +37,8 @@ def _shift_chain(plan: Plan, draws: Draws, guard: Guard, by: float, scale: float
     )
     start, seed = state.values(name, rows), chain.context.rng.integers(2**63)
     units = plan.layout.unit_of(name)
+    if target.has_classes and not target.column.kind.has_levels:
+        by *= float(np.ptp(target.support))  # two numbers are two levels, and `by` counts levels
     _, first, unit = np.unique(units.of_row[rows] if units else rows, True, True)
 
     def moved(share: Floats) -> Floats:
@@ -63,9 +67,23 @@ def _shift_chain(plan: Plan, draws: Draws, guard: Guard, by: float, scale: float
 
 
 def _rounded(values: Floats, target: Target, rng: np.random.Generator) -> Floats:
-    if not target.column.kind.has_levels:
-        return to_column(values, target, rng)
-    return np.clip(np.floor(values + rng.random(len(values))), 0, len(target.column.levels) - 1)
+    """Answers that the column can hold, rounded at random so that their mean is kept."""
+    if target.column.kind.has_levels:
+        top = len(target.column.levels) - 1
+        return np.clip(np.floor(values + rng.random(len(values))), 0, top)
+    rounded = to_column(values, target, rng)
+    if not len(target.support):
+        return rounded
+    low, high = target.ends
+    if len(target.support) <= _SCALE_POINTS:
+        inside = (values >= low) & (values <= high)
+        rounded = np.where(inside, to_observed(values, target.support, rng), rounded)
+    limited_below, limited_above = target.crowded
+    if limited_below or target.has_classes:
+        rounded = np.maximum(rounded, low)
+    if limited_above or target.has_classes:
+        rounded = np.minimum(rounded, high)
+    return rounded
 
 
 def _redraw_followers(chain: Chain, name: str) -> dict[str, Ints]:

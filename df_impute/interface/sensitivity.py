@@ -49,9 +49,10 @@ class Sensitivity(Generic[Frame]):
     def shift(self, column: str, by: float = 0.0, *, scale: float = 1.0) -> Self:
         """Turn each imputed value of one column into ``scale * value + by``.
 
-        A value stops where a bound, bracket or rule would break. Derived columns and filters
-        follow; other columns stay as they were drawn. For a binary or ordinal column `by` counts
-        levels, so 0.2 moves a fifth of the imputed answers one level up.
+        A value stops where a bound, bracket or rule would break, and at an end of the observed
+        range that many answers share, such as the top of a scale. Derived columns and filters
+        follow; other columns stay as they were drawn. For an ordinal column or one with two
+        values `by` counts levels, so 0.2 moves a fifth of the imputed answers one level up.
 
         Examples
         --------
@@ -132,7 +133,10 @@ class Sensitivity(Generic[Frame]):
 
     def _spread(self, name: str) -> float:
         column = self._drawn.run.column(0, name)
-        return float(column.values[column.observed].std()) or 1.0
+        spread = float(column.values[column.observed].std())
+        if len(column.support) == 2:  # whose shift counts levels
+            spread /= column.support[1] - column.support[0]
+        return spread or 1.0
 
     def _shifter(self, name: str, scales: bool) -> Callable[[float, float], Self]:
         drawn = self._drawn
@@ -140,6 +144,8 @@ class Sensitivity(Generic[Frame]):
         if name not in names:
             raise DataError(f"{name!r} has no drawn cells to shift. {suggestion(name, names)}")
         kind = drawn.run.table[name].kind
+        if not kind.has_levels and len(drawn.run.table[name].support) == 2:
+            kind = Kind.BINARY
         if kind is Kind.NOMINAL or (scales and kind.has_levels):
             raise DataError(
                 f"{name!r} is {kind}, so it cannot be {'scaled' if scales else 'shifted'}. Binary "

@@ -54,6 +54,11 @@ class Questionnaire:
     def rules(self) -> list[Node]:
         return [self.bound(rule) for rule in edit_rules(self.schema)]
 
+    @cached_property
+    def with_skip_codes(self) -> list[str]:
+        """The columns in which a code or a flag marks some cell as not asked."""
+        return [name for name, column in self.table.items() if column.skipped.any()]
+
     def bound(self, rule: Rule) -> Node:
         node: Node = _explained(
             f"the check whether {rule.description}", self.binder.test, rule.condition

@@ -64,3 +64,16 @@ def test_the_tipping_point_is_where_the_interval_meets_the_threshold():
 def test_mistakes_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("answers", [(0, 1), (1, 2), (0, 100), (1, 2, 3, 4, 5), (0, 50, 100)])
+@pytest.mark.parametrize("by", [-200, -1, 0.3, 1, 200])
+def test_a_shift_keeps_to_the_points_of_a_scale(answers, by):
+    rng = np.random.default_rng(0)
+    given = pd.Series(rng.choice(answers, 300)).mask(rng.random(300) < 0.3)
+    imputed = pd.DataFrame({"x": rng.normal(size=300), "q": given}).mi.impute(m=2, seed=1)
+    before, after = imputed[0].q, imputed.shift("q", by)[0].q
+    assert set(after) == set(answers)
+    assert (np.sign(by) * (after - before) >= 0).all()
+    if len(answers) == 2 and by == 1:
+        assert (after[given.isna()] == answers[1]).all()

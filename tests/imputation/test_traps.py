@@ -150,3 +150,39 @@ def test_a_tiny_block_is_drawn_anew_in_later_sweeps_and_stays_close(rng):
     sweeps = pd.concat([frame.mi.impute(m=1, seed=1, iterations=n)[0][17:20] for n in range(1, 7)])
     assert (sweeps.a.groupby(level=0).nunique() >= 4).all()  # a draw may repeat an observed value
     assert sweeps.a.tolist() == pytest.approx(sweeps.b.tolist(), abs=0.5)
+
+
+def voters(rng, n=3000):
+    """60% voted, and 15% do not say. Those who did not vote were not asked for their party."""
+    voted = pd.Series(np.where(rng.random(n) < 0.6, "yes", "no"))
+    frame = pd.DataFrame({"age": rng.integers(18, 80, n), "voted": voted})
+    return frame, rng.random(n) < 0.15
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["nominal", "numeric"])
+def test_a_skip_code_does_not_answer_an_undeclared_filter(rng, method, kind):
+    frame, silent = voters(rng)
+    frame["voted"] = frame.voted.mask(silent)
+    frame["party"] = np.where(frame.voted == "yes", rng.integers(1, 4, len(frame)), 66)
+    survey = frame.mi.declare(**{kind: ["party"]}, skip_codes={"party": [66]})
+    imputed = survey.impute(m=5, seed=1, method=method)
+    drawn = np.mean([(d.voted[silent] == "yes").mean() for d in imputed])
+    assert drawn == pytest.approx(0.6, abs=0.06)
+
+
+def test_a_follow_up_tells_answers_that_were_lost_after_the_interview(rng):
+    frame, lost = voters(rng)
+    frame["party"] = np.where(frame.voted == "yes", rng.integers(1, 4, len(frame)), 66)
+    holed = frame.assign(voted=frame.voted.mask(lost))
+    imputed = holed.mi.declare(skip_codes={"party": [66]}).impute(m=2, seed=1)
+    assert (imputed[0].voted == frame.voted)[lost].mean() > 0.95
+
+
+def test_copied_columns_are_not_called_unmixed(rng, recwarn):
+    person = np.arange(400) // 4
+    long = pd.DataFrame({"p": person, "t": np.arange(400) % 4, "y": rng.normal(size=400)})
+    long["start"] = rng.normal(size=100)[person]
+    panel = long[long.t <= rng.integers(5, size=100)[person]].mi.declare(panel=("p", "t"))
+    panel.impute(m=15, seed=1, missed_waves=True)
+    assert not [w for w in recwarn if "start" in str(w.message)]
