@@ -20,6 +20,7 @@ _KNOWN_ELSEWHERE = {
     "ordered_logit": "polr ologit",
     "negative_binomial": "nbreg negbin",
     "gaussian": "linear normal ols",
+    "sdr": "acs successive-difference",
     "forest": "rf",
     "C": "factor",
 }

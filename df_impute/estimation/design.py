@@ -1,16 +1,18 @@
 """What a declaration fixes about the full sample, so that any later subset of rows is a domain."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, few
+from df_impute.estimation import replicates as replication
 from df_impute.estimation.labels import cross, keys_at, numbers_of
-from df_impute.estimation.variance import Design, ReplicateWeights, Stage
+from df_impute.estimation.variance import Design, Stage
 from df_impute.schema import Declarations, Replicates
-from df_impute.table import Label, Table
+from df_impute.table import Column, Label, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,8 @@ class Strata:
 class Sample:
     """The sample design, with the counts of the full sample.
 
+    It holds no weights. Each completed frame has its own, in the columns that are named here.
+
     Attributes
     ----------
     df : the design's degrees of freedom.
@@ -89,7 +93,7 @@ class Sample:
     def of(cls, schema: Declarations, table: Table) -> Self:
         """Check the design columns of the full sample, and count its strata and units."""
         rows = _length(table) if table else None
-        if schema.replicates is not None:
+        if schema.weights is not None and schema.replicates is not None:
             return cls._replicated(schema.weights, schema.replicates, table)
         declared = bool(schema.weights or schema.strata or schema.psu or schema.fpc)
         units = schema.psu or _nesting(schema)
@@ -115,13 +119,16 @@ class Sample:
         return cls(schema.weights, tuple(stages), None, float(df), declared, notes, rows)
 
     @classmethod
-    def _replicated(cls, weights: str | None, replicates: Replicates, table: Table) -> Self:
-        matrix = _replicate_matrix(table, replicates)
-        df = (
-            replicates.df or np.linalg.matrix_rank(matrix @ matrix.T, 1e-11 * np.sum(matrix**2)) - 1
-        )
-        note = f"Design: {len(matrix)} {replicates.kind} replicate weights, {df:g} df."
-        return cls(weights, (), replicates, float(df), True, (note,), _length(table))
+    def _replicated(cls, main: str, declared: Replicates, table: Table) -> Self:
+        weights = _weights(table, main)
+        replicates = replication.read_replicates(table, declared, main, weights)
+        replication.warn_of_another_kind(replicates, declared, weights)
+        df = declared.df or replication.degrees_of_freedom(replicates)
+        notes = [f"Design: {len(declared.columns)} {declared.kind} replicate weights, {df:g} df."]
+        blanks = replication.count_blanks(table, declared, weights)
+        if blanks:
+            notes.append(f"Blank replicate weights count as 0: {blanks:,} of them.")
+        return cls(main, (), declared, float(df), True, tuple(notes), _length(table))
 
     @property
     def independent(self) -> bool:
@@ -129,31 +136,72 @@ class Sample:
         return not self.stages and self.replicates is None
 
     @property
+    def weight_columns(self) -> list[str]:
+        """The main weight and its replicates."""
+        if self.weights is None:
+            return []
+        return [self.weights, *(self.replicates.columns if self.replicates else ())]
+
+    @property
+    def stage_columns(self) -> list[str]:
+        """The columns that place a row in its strata and units."""
+        names = [name for stage in self.stages for name in (*stage.columns, stage.unit)]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    @property
     def columns(self) -> list[str]:
         """The columns that `design` reads."""
-        names = [self.weights, *(self.replicates.columns if self.replicates else ())]
-        names += [name for stage in self.stages for name in (*stage.columns, stage.unit)]
-        return [name for name in dict.fromkeys(names) if name is not None]
+        return list(dict.fromkeys([*self.weight_columns, *self.stage_columns]))
+
+    def designs(self, tables: Iterable[Table]) -> Iterator[Design]:
+        """The design of each frame. What a frame shares with the one before is not made again."""
+        previous: Table = {}
+        for table in tables:
+            if not previous or not _same_rows(previous, table, self.stage_columns):
+                design = self.design(table)
+            elif not _same_rows(previous, table, self.weight_columns):
+                design = self._weighted(design, table)
+            previous = table
+            yield design
 
     def design(self, table: Table) -> Design:
         """The design of a frame that holds all or some of the sample's rows."""
-        weights = _weights(table, self.weights)
-        if self.replicates is not None:
-            matrix = _replicate_matrix(table, self.replicates)
-            replicates = ReplicateWeights(matrix, _scales(self.replicates), self.replicates.mse)
-            return Design(weights, self.df, replicates=replicates)
         if self.independent:
-            return Design.of_independent_rows(len(weights))
-
+            return Design.of_independent_rows(_length(table))
         stages = []
-        reach: Floats = np.ones(len(weights))  # the chance of passing all the stages so far
+        reach: Floats = np.ones(_length(table))  # the chance of passing all the stages so far
         for strata in self.stages:
             stage, fraction = strata.locate(table, reach)
             stages.append(stage)
             reach = reach * fraction
-        if self.weights is None and reach.all():
-            weights = 1 / reach
-        return Design(weights, self.df, tuple(stages))
+        implied = 1 / reach if reach.all() else np.ones(len(reach))
+        return self._weighted(Design(implied, self.df, tuple(stages)), table)
+
+    def _weighted(self, design: Design, table: Table) -> Design:
+        """The same strata and units, with this frame's weights if any are declared."""
+        if self.weights is None:
+            return design
+        weights = _weights(table, self.weights)
+        if self.replicates is None:
+            return replace(design, weights=weights)
+        replicates = replication.read_replicates(table, self.replicates, self.weights, weights)
+        return replace(design, weights=weights, replicates=replicates)
+
+
+def _same_rows(first: Table, second: Table, names: Sequence[str]) -> bool:
+    """Two frames are as long as each other, and agree in these columns."""
+    if _length(first) != _length(second):
+        return False
+    return all(_same_column(first[name], second[name]) for name in names)
+
+
+def _same_column(first: Column, second: Column) -> bool:
+    if first is second:
+        return True
+    if first.levels != second.levels:
+        return False
+    # Compared by their bits, blanks equal each other.
+    return np.array_equal(first.values.view(np.int64), second.values.view(np.int64))
 
 
 def _nesting(schema: Declarations) -> tuple[str, ...]:
@@ -223,24 +271,6 @@ def _sampling_fractions(
             f"were sampled. {remedy}"
         )
     return sampled / given
-
-
-def _replicate_matrix(table: Table, replicates: Replicates) -> Floats:
-    return np.array([_amounts(table, name) for name in replicates.columns])
-
-
-def _scales(replicates: Replicates) -> Floats:
-    """What each replicate's squared deviation is multiplied by."""
-    count = len(replicates.columns)
-    if replicates.scales is not None:
-        return np.multiply(replicates.scales, replicates.scale or 1.0)
-    usual = {
-        "brr": 1 / count,
-        "fay": 1 / (count * (1 - (replicates.rho or 0.0)) ** 2),
-        "jackknife": (count - 1) / count,
-        "bootstrap": 1 / (count - 1),
-    }
-    return np.full(count, replicates.scale or usual[replicates.kind])
 
 
 def _describe(schema: Declarations, stages: list[Strata], df: int) -> tuple[str, ...]:

@@ -201,10 +201,15 @@ def _replicate(
 
 
 def _refit(layout: Layout, data: Rows, full: Solution) -> Floats:
+    failed = np.full(layout.size, np.nan)
+    if data.weights.sum() <= 0:
+        return failed
     try:
         solution = Solution.of(layout, data, full)
     except DataError:
-        return np.full(layout.size, np.nan)
+        return failed
+    if data.weights.min() < 0 and np.linalg.eigvalsh(solution.fit.information).min() <= 0:
+        return failed  # negative weights outweigh the others, so there is no maximum
     changed = (solution.aliased != full.aliased).any()
     return np.where(solution.entangled & changed, np.nan, solution.estimate)
 

@@ -82,14 +82,10 @@ class Universe:
             yield scene
 
     def designs(self) -> Iterator[Design]:
-        """The design of each frame. Frames with the same design columns share one."""
+        """The design of each frame, with that frame's own weights."""
         names = self.sample.columns
-        last: Table = {}
-        for i in range(self.m):
-            table = self._read(i, names) if names else self._table(i)
-            if not last or not _same_rows(last, table, names):
-                design, last = self.sample.design(table), table
-            yield design
+        tables = (self._read(i, names) if names else self._table(i) for i in range(self.m))
+        return self.sample.designs(tables)
 
     def notes(self, apart: Collection[str] = ()) -> list[str]:
         """Who the estimates are about, and under which design.
@@ -214,14 +210,6 @@ class Universe:
             note = f"Left out for values that are still missing: rows of {counts}."
             warn(f"{note} Impute these columns, or declare filters= if the rows were not asked.")
         return keys_at(by, np.arange(len(found))), note
-
-
-def _same_rows(first: Table, second: Table, names: Sequence[str]) -> bool:
-    """Two frames are as long as each other, and agree in these columns."""
-    pairs = [(first[name], second[name]) for name in names if first[name] is not second[name]]
-    return len({len(column.values) for column in (*first.values(), *second.values())}) == 1 and all(
-        a.levels == b.levels and np.array_equal(a.values, b.values) for a, b in pairs
-    )
 
 
 def _relevelled(column: Column, like: Column) -> Column:

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.errors import warn
+from df_impute.errors import DataError, warn
 from df_impute.estimation.labels import renumber
 from df_impute.linear.algebra import Matrix, gram
 
@@ -54,11 +54,20 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class ReplicateWeights:
-    """`weights` is (replicates, rows). With `mse`, deviations are from the full-sample estimate."""
+    """The weights of each replicate, for the rows at hand.
+
+    Attributes
+    ----------
+    weights : (replicates, rows), of which some may be zero or negative.
+    scales : (replicates,) the factor on each squared deviation.
+    mse : deviations are from the full-sample estimate, and not from the replicates' mean.
+    off_scale : the message for a total, if the weights are a little off the main weight's scale.
+    """
 
     weights: Floats
     scales: Floats
     mse: bool
+    off_scale: str | None = None
 
     def covariance(self, estimate: Floats, replicated: Floats, form: Form = gram) -> Floats:
         """From (replicates, k) estimates. The others make up for a replicate that gave NaN."""
@@ -101,6 +110,8 @@ class Design:
         """
         weights = self.weights[rows]
         if self.replicates is not None:
+            if self.replicates.off_scale:
+                raise DataError(self.replicates.off_scale)
             replicated = self.replicates.weights[:, rows] @ values
             return self.replicates.covariance(weights @ values, replicated, form)
         return np.asarray(sum(each.covariance(values, rows, weights, form) for each in self.stages))

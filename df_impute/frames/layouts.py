@@ -26,6 +26,9 @@ def laid_out(completed: Any, schema: Declarations, layout: str) -> Any:
     writer = Writer(completed.source, validated.reading.table)
     original = writer.write(validated.questionnaire.resolved.values())
     frames = [completed.frame(i) for i in range(len(completed))]
+    # Both programs copy the original's observed cells into every imputation.
+    own_weights = supplied.differing_weights([original, *frames], schema)
+    original = supplied.emptied(original, own_weights)
     library, names, (imputation, row) = library_of(original), names_of(frames[0]), LAYOUTS[layout]
     if taken := {imputation, row} & set(names):
         raise DataError(f"The {layout} layout needs the name {few(taken)}. Rename that column.")

@@ -1,6 +1,7 @@
 """Imputations in and out as plain frames: a list of them, or one long frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError, few
+from df_impute.estimation.design import Sample
 from df_impute.frames.completed import Listed
 from df_impute.frames.encoding import Reading, check_names
 from df_impute.frames.libraries import Labels, Numbers, library_of, names_of
@@ -45,14 +47,17 @@ class Supplied(Listed):
         self._check_cells(columns)
 
     def _check_cells(self, columns: list[str]) -> None:
-        """Observed cells must be those of the original, and design columns the same everywhere."""
+        """Observed cells must be those of the original, and ids, strata and units never differ."""
         schema = self.schema
-        fixed = [*schema.design_columns, *schema.ids]
+        check_names(schema.design_columns, columns)
+        weights = _weight_columns(schema)
+        fixed = [name for name in (*schema.design_columns, *schema.ids) if name not in weights]
         check_names(fixed, columns)
         everywhere = np.ones(len(self.frames[0]), bool)
         known = dict.fromkeys(fixed, (self.frames[0], everywhere))
         if self.source is not None:
             shared = [n for n in names_of(self.source) if n in columns and n not in schema.derived]
+            shared = [name for name in shared if name not in weights]
             known |= {name: (self.source, everywhere) for name in fixed if name in shared}
             answers = Reading(self.source, schema, [name for name in shared if name not in fixed])
             known |= {name: (self.source, own.observed) for name, own in answers.table.items()}
@@ -72,6 +77,50 @@ class Supplied(Listed):
                         f"{few(rows)}. Check that key= matches the rows, and declare "
                         "missing_codes= if the original marks its holes with codes."
                     )
+
+
+def sample_of(completed: Supplied) -> Sample:
+    """The design that the frames share. The weights are checked in each frame that has its own."""
+    schema, frames = completed.schema, completed.frames
+    sample = Sample.of(schema, completed.table(0, schema.design_columns))
+    sample = replace(sample, rows=len(frames[0]))
+    differing = differing_weights(frames, schema)
+    if not differing:
+        return sample
+    for i in range(1, len(frames)):
+        try:
+            sample.design(completed.table(i, sample.columns))
+        except DataError as error:
+            raise DataError(f"In frame {i}: {error}") from None
+    note = f"Each imputation has its own weights in {few(differing, 2)}."
+    return replace(sample, notes=(*sample.notes, note))
+
+
+def differing_weights(frames: Sequence[Any], schema: Declarations) -> list[str]:
+    """The weight columns that are not the same in all the frames."""
+
+    def differs(name: str, frame: Any) -> bool:
+        if _series(frames[0], name).equals(_series(frame, name)):
+            return False
+        return bool(_differs(_read(frames[0], name), _read(frame, name)).any())
+
+    names = _weight_columns(schema)
+    return [name for name in names if any(differs(name, frame) for frame in frames[1:])]
+
+
+def emptied(frame: Any, names: Sequence[str]) -> Any:
+    """The frame with nulls in these columns."""
+    library = library_of(frame)
+    nowhere = np.full(len(frame), -1)
+    columns = library.columns(frame, names)
+    return library.assemble(frame, {name: library.take(columns[name], nowhere) for name in names})
+
+
+def _weight_columns(schema: Declarations) -> list[str]:
+    """Each frame may have its own: agencies calibrate to totals of what they imputed."""
+    if schema.weights is None:
+        return []
+    return [schema.weights, *(schema.replicates.columns if schema.replicates else ())]
 
 
 def to_long(frames: Sequence[Any], original: Any, imputation: str, row: str) -> Any:

@@ -12,7 +12,7 @@ from df_impute.errors import DataError, few
 from df_impute.estimation.design import Sample
 from df_impute.frames import advice, layouts, supplied
 from df_impute.frames.completed import Completed, Drawn, Listed
-from df_impute.frames.encoding import check_names, encode
+from df_impute.frames.encoding import check_names
 from df_impute.frames.libraries import Frame, Library, library_of, names_of
 from df_impute.imputation.convergence import unmixed
 from df_impute.interface import display
@@ -70,7 +70,7 @@ class MultiplyImputed(
             ids, else by the pandas index, else by position.
         original : frame, optional
             The data with its holes. Frames whose observed cells differ from it are refused.
-            Without it only the ids and design columns can be checked.
+            Without it only the ids, strata and PSUs can be checked. Weights may differ.
         **declarations
             The keywords of `Schema`, such as ``weights=``.
 
@@ -91,8 +91,7 @@ class MultiplyImputed(
         )
         first = completed.frames[0]
         check_names([n for n in schema.mentioned if n not in schema.derived], names_of(first))
-        sample = Sample.of(schema, encode(first, schema, schema.design_columns))
-        return MultiplyImputed(completed, schema, replace(sample, rows=len(first)))
+        return MultiplyImputed(completed, schema, supplied.sample_of(completed))
 
     @staticmethod
     def from_long(

@@ -27,11 +27,13 @@ def compact(x: Matrix) -> Matrix:
 
 
 def gram(x: Matrix, weights: Floats) -> Floats:
-    """x' diag(weights) x, for weights that are not negative."""
+    """x' diag(weights) x."""
     if not isinstance(x := compact(x), np.ndarray):
         return np.asarray((x.T @ (x * weights[:, None])).toarray())
     if len(weights) and weights[0] == weights[-1] and (weights == weights[0]).all():
         return np.asarray(weights[0] * (x.T @ x))
+    if weights.min(initial=0) < 0:  # as some replicate weights are
+        return np.asarray((x.T * weights) @ x)
     rooted = x * np.sqrt(weights)[:, None]
     return np.asarray(rooted.T @ rooted)
 

@@ -56,7 +56,7 @@ class Fit:
         first, one set after another.
     information : (k, k)
         Of the weighted log-likelihood, the ridge included.
-    classes : the values of y that an ordered or multinomial model saw with a positive weight.
+    classes : the values of y that an ordered or multinomial model saw with a weight.
     drift : (k,)
         The last Newton step. It vanishes at a maximum, and stays large for the parameters that
         separation sends to infinity. The log-likelihood is then at its supremum.
@@ -80,7 +80,7 @@ class Fit:
         if not (steps := self.drift[: len(self.coefficients)]).any():
             return False
         steps = steps.reshape(self.family.equations, -1)
-        return bool(np.abs(self.rows.x @ steps.T)[self.rows.weights > 0].max() > 0.01)
+        return bool(np.abs(self.rows.x @ steps.T)[self.rows.weights != 0].max() > 0.01)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -136,7 +136,7 @@ def fit(
     family : one of `FAMILIES`.
     x : (n, p), with its own constant column, except for the ordered families, which have none.
     y : (n,). 0 or 1 for logit and probit. Any numbers may stand for classes, in their order.
-    weights : (n,), counted as frequencies. Zeros are allowed.
+    weights : (n,), counted as frequencies. Zeros are allowed, and so are a few negative ones.
     ridge : a number, or one for each column of x.
         The precision of a normal prior on the coefficients, which keeps them finite under
         separation. For the gaussian family it is in units of the residual precision.
@@ -150,7 +150,7 @@ def fit(
     """
     check_family(family)
     weights = np.ones(len(y)) if weights is None else weights
-    classes = np.unique(y[weights > 0]) if family in WITH_CLASSES else None
+    classes = np.unique(y[weights != 0]) if family in WITH_CLASSES else None
     rows = Rows(x, _class_codes(y, classes), weights, offset)
     if classes is None:
         model = _PLAIN[family]
@@ -185,7 +185,7 @@ def _class_codes(y: Floats, classes: Floats | None) -> Floats:
 
 
 def _total(weights: Floats, values: Floats) -> float:
-    return float(weights @ np.where(weights > 0, values, 0))
+    return float(weights @ np.where(weights != 0, values, 0))
 
 
 def _newton(family: Family, rows: Rows, penalty: Floats, start: Floats | None) -> Fit:

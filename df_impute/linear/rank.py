@@ -37,7 +37,8 @@ class Basis:
 
 
 def basis_of(x: Floats, weights: Floats) -> Basis:
-    """Find the basis over the rows with a positive weight. Of collinear columns the last goes."""
+    """Find the basis over the rows with a weight. Of collinear columns the last goes."""
+    weights = np.abs(weights)
     weights = weights / weights.sum()
     cross = gram(x, weights)
     scale = np.sqrt(np.diag(cross))

@@ -98,8 +98,12 @@ class Replicates:
     Parameters
     ----------
     columns : list of str
-        The replicate weights, each already multiplied by the main weight.
-    kind : {"brr", "fay", "jackknife", "bootstrap"}
+        The replicate weights, on the scale of the main weight. Some may be negative. A file may
+        have blanks in place of all its zeros.
+    kind : {"brr", "fay", "sdr", "jackknife", "bootstrap"}
+        "sdr" is successive difference replication, as in the American Community Survey.
+    factors : bool
+        The columns hold factors around 1, which are yet to be multiplied by the main weight.
     rho : float, optional
         Fay's coefficient.
     scale : float, optional
@@ -108,8 +112,9 @@ class Replicates:
         A further factor for each replicate, as a stratified jackknife needs.
     df : float, optional
         The design's degrees of freedom, where the data's documentation gives them.
-    mse : bool
-        Take deviations from the full-sample estimate, not from the mean of the replicates.
+    mse : bool, optional
+        Take deviations from the full-sample estimate, not from the mean of the replicates. That is
+        the default for "sdr" only.
 
     Examples
     --------
@@ -119,25 +124,29 @@ class Replicates:
     """
 
     columns: Sequence[str]
-    kind: Literal["brr", "fay", "jackknife", "bootstrap"]
+    kind: Literal["brr", "fay", "sdr", "jackknife", "bootstrap"]
     _: KW_ONLY
+    factors: bool = False
     rho: float | None = None
     scale: float | None = None
     scales: Sequence[float] | None = None
     df: float | None = None
-    mse: bool = False
+    mse: bool | None = None
 
     def __post_init__(self) -> None:
         columns = coercion.names(self.columns)
         scales: Any = None if self.scales is None else tuple(map(float, self.scales))
-        coercion.assign(self, columns=columns, scales=scales)
-        kinds = ("brr", "fay", "jackknife", "bootstrap")
+        mse = self.kind == "sdr" if self.mse is None else bool(self.mse)
+        coercion.assign(self, columns=columns, scales=scales, mse=mse)
+        kinds = ("brr", "fay", "sdr", "jackknife", "bootstrap")
         if self.kind not in kinds:
             raise SchemaError(
                 f"No replicates of kind {self.kind!r}. {suggestion(self.kind, kinds)}"
             )
         if len(columns) < 2:
             raise SchemaError("Replicates needs a list of at least two weight columns.")
+        if not isinstance(self.factors, bool):
+            raise SchemaError("factors= is True or False. A factor on the variance goes in scale=.")
         if (self.kind == "fay") != (self.rho is not None) or not 0 <= (self.rho or 0) < 1:
             raise SchemaError('kind="fay", and no other kind, needs rho= between 0 and 1.')
         if scales is not None and len(scales) != len(columns):

@@ -39,7 +39,7 @@ class Adjustment:
     def adjusted_weights(self) -> Floats:
         """Weights over propensities, scaled to the full weight of each domain."""
         raw = self.weights * self.responded / np.where(self.responded, self.propensity, 1)
-        factor = self.total(self.weights) / np.maximum(self.total(raw), 1e-300)
+        factor = self.total(self.weights) / _divisor(self.total(raw))
         return np.asarray(raw * factor[self.domain])
 
     def total(self, values: Floats | Mask) -> Floats:
@@ -95,7 +95,7 @@ class Adjustment:
 
     def _means(self, values: Floats, weights: Floats) -> Floats:
         sums = np.column_stack([self.total(weights * column) for column in values.T])
-        return sums / np.maximum(self.total(weights), 1e-300)[:, None]
+        return sums / _divisor(self.total(weights))[:, None]
 
     def _cells(self, design: Design) -> descriptive.Cells:
         """Values whose plain mean under the design varies as the doubly robust estimate does."""
@@ -109,3 +109,8 @@ class Adjustment:
         group = (np.arange(n_terms)[:, None] * self.n_domains + self.domain).ravel()
         rows, count = np.tile(self.rows, n_terms), n_terms * self.n_domains
         return descriptive.Cells.of_groups(design, rows, group, values.T.reshape(1, -1), count)
+
+
+def _divisor(totals: Floats) -> Floats:
+    """Safe to divide by in an empty domain. A replicate's total may also be negative."""
+    return np.where(totals == 0, 1e-300, totals)

@@ -49,7 +49,9 @@ class Problem:
         rngs = np.random.default_rng(seed).spawn(3)
         full = self.design.weights[self.rows]
         weights = full.copy() if replicate is None else replicate[self.rows]
-        times, has_value = weights / full, ~np.isnan(self.y[:, 0])
+        # Trees take no negative weights, so such a row teaches the models by its weight's size.
+        times = np.abs(weights) / full
+        has_value = ~np.isnan(self.y[:, 0])
         if self.filter_model is not None:
             # Rows whose filter is unknown are stood for by like rows, asked or not.
             some = times > 0
@@ -70,7 +72,7 @@ class Problem:
                 )
             if replicate is None or self.method != "ipw":
                 predicted[asked], outcome_tree = self.model.outcomes(
-                    rows[asked], responded[asked], y[asked], weights[asked], rngs[1]
+                    rows[asked], responded[asked], y[asked], np.abs(weights[asked]), rngs[1]
                 )
         adjustment = Adjustment(
             rows, self.domain[inside], self.n_domains, weights, responded, y, propensity, predicted

@@ -110,7 +110,7 @@ def test_fixed_effects_under_a_design_equal_person_dummies(frames):
         ([10, 10, 11, 10], {"fpc": "d"}, "varies within a stratum"),
         ([3, 3, 3, 3], {"fpc": "d"}, "is 3.0 in strata where 4 units"),
         (["n", "n", "n", "n"], {"fpc": "d"}, "holds text"),
-        ([1, -1, 1, 1], {"weights": "y", "replicates": dfi.Replicates(["y", "d"], "brr")}, "neg"),
+        ([1, -1, 1, 1], {"weights": "d"}, "negative"),
     ],
 )
 def test_bad_design_columns_are_named(values, declared, message):
@@ -134,7 +134,7 @@ def test_fpc_may_be_a_fraction(frames):
     ids=["none", "clusters", "lone units", "replicates"],
 )
 def test_very_many_estimates_keep_their_variances(frames, design, monkeypatch):
-    factors = np.random.default_rng(0).uniform(0.5, 1.5, (3, 240))
+    factors = np.random.default_rng(0).exponential(size=(3, 240))
     replicates = {f"r{i}": frames[0].w * factor for i, factor in enumerate(factors)}
     lonely = frames[0].stratum + 10 * (frames[0].psu == 0)
     imputed = from_frames([f.assign(lonely=lonely, **replicates) for f in frames], **design)

@@ -58,14 +58,15 @@ def test_codes_in_the_original_are_holes_once_declared(frames, original):
         (lambda d: d[1:], "has the rows 0"),
         (lambda d: d.assign(row=d.row // 2), "repeat in frame 1"),
         (lambda d: d.drop(columns="x"), "has the columns 'x'"),
-        (lambda d: d.assign(w=d.w * 2), "'w' differ"),
+        (lambda d: d.assign(psu=d.psu[::-1].to_numpy()), "'psu' differ"),
+        (lambda d: d.assign(w=d.w.where(d.row > 0)), "In frame 1: .*'w' has no value in rows 0"),
         (lambda d: d[:0], "no rows"),
         (lambda d: d.to_numpy(), "Expected a pandas or polars"),
     ],
 )
 def test_frames_that_do_not_belong_together_are_refused(frames, change, message):
     with pytest.raises(dfi.DataError, match=message):
-        from_frames([frames[0], change(frames[1])], key="row", weights="w")
+        from_frames([frames[0], change(frames[1])], key="row", weights="w", psu="psu")
 
 
 def test_the_long_form_goes_there_and_back(frames, original, convert):

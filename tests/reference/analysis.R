@@ -26,7 +26,17 @@ designs <- list(
   fay = replicated("fay", type = "Fay", rho = 0.5, mse = TRUE),
   jackknife = replicated("jack", type = "JK1", scale = 23 / 24),
   stratified_jackknife = replicated("jack", type = "JKn", scale = 1, rscales = rep(3 / 4, 24)),
-  bootstrap = replicated("boot", type = "bootstrap")
+  bootstrap = replicated("boot", type = "bootstrap"),
+  sdr = replicated("sdr", type = "ACS", mse = TRUE),
+  negative = replicated("signed", type = "ACS", mse = TRUE),
+  factors = replicated("times", type = "bootstrap", combined.weights = FALSE),
+  own_weights = function(d) {
+    svydesign(~psu, strata = ~stratum, weights = ~own_w, nest = TRUE, data = d)
+  },
+  own_replicates = function(d) {
+    times <- d[startsWith(names(d), "times")]
+    svrepdesign(weights = ~own_w, repweights = times * d$own_w, data = d, type = "bootstrap")
+  }
 )
 
 result <- function(fit, keep = seq_along(coef(fit))) {
@@ -138,7 +148,11 @@ as_test <- function(test) as.list(setNames(c(test$test), c("statistic", "df1", "
 under_design <- function(name) {
   all <- lapply(frames, designs[[name]])
   dfcom <- degf(all[[1]])
-  out <- lapply(design_based, function(estimator) pooled(lapply(all, estimator), dfcom))
+  run <- function(estimator) pooled(lapply(all, estimator), dfcom)
+  if (name == "negative") {  # R's regressions refuse negative weights
+    return(lapply(design_based[seq_len(match("corr", names(design_based)))], run))
+  }
+  out <- lapply(design_based, run)
   fits <- lapply(all, function(s) svyglm(y ~ x + kind, s))
   kinds <- paste0("`kind", levels(long$kind)[-1], "`")
   out$D1 <- as_test(mitml::testConstraints(

@@ -19,9 +19,9 @@ HERE = Path(__file__).parent
 
 
 def declarations(design, columns):
-    def replicates(prefix, kind, **options):
+    def replicates(prefix, kind, weights="w", **options):
         names = [name for name in columns if name.startswith(prefix)]
-        return {"weights": "w", "replicates": dfi.Replicates(names, kind, **options)}
+        return {"weights": weights, "replicates": dfi.Replicates(names, kind, **options)}
 
     return {
         "none": lambda: {},
@@ -36,6 +36,11 @@ def declarations(design, columns):
         "jackknife": lambda: replicates("jack", "jackknife"),
         "stratified_jackknife": lambda: replicates("jack", "jackknife", scales=[3 / 4] * 24),
         "bootstrap": lambda: replicates("boot", "bootstrap"),
+        "sdr": lambda: replicates("sdr", "sdr"),
+        "negative": lambda: replicates("signed", "sdr"),
+        "factors": lambda: replicates("times", "bootstrap", factors=True),
+        "own_weights": lambda: {"weights": "own_w", "strata": "stratum", "psu": "psu"},
+        "own_replicates": lambda: replicates("own_blank", "bootstrap", weights="own_w"),
     }[design]()
 
 
@@ -50,6 +55,11 @@ DESIGNS = [
     "jackknife",
     "stratified_jackknife",
     "bootstrap",
+    "sdr",
+    "negative",
+    "factors",
+    "own_weights",
+    "own_replicates",
 ]
 
 MODELS = {
@@ -126,6 +136,9 @@ IN_A_PANEL = {
 
 
 def cases(design):
+    if design == "negative":
+        names = list(UNDER_A_DESIGN)
+        return {name: UNDER_A_DESIGN[name] for name in names[: names.index("corr") + 1]}
     return {"none": WITHOUT_A_DESIGN, "panel": IN_A_PANEL}.get(design, UNDER_A_DESIGN)
 
 
@@ -183,8 +196,15 @@ def frozen_data():
         ],
         "boot": [(psu * (r + 2) + psu**2 // (r + 3) + r) % 3 for r in range(12)],
     }
+    signs = hadamard(16)[:, 1:]
+    factors["sdr"] = 1 + (signs[:, row % 15] - signs[:, (row + 1) % 15]) / 2**1.5
+    factors["signed"] = np.where((factors["sdr"] < 1) & (row % 9 == 0), -0.3, factors["sdr"])
     for prefix, lines in factors.items():
         design |= {f"{prefix}{r}": long.w * line for r, line in enumerate(lines)}
+    design["own_w"] = long.w * np.where(long.area == "north", 1.2, 0.8)  # area is imputed
+    for r, line in enumerate(factors["boot"]):
+        design[f"times{r}"] = line
+        design[f"own_blank{r}"] = design["own_w"] * np.where(line, line, np.nan)
     return pd.concat([long, pd.DataFrame(design)], axis=1)
 
 
