@@ -17,20 +17,25 @@ from df_impute.schema.rules import Rule, edit_rules
 
 @dataclass(frozen=True)
 class Check:
-    """`failing` marks the rows that break a rule; blanking `suspects` there mends them."""
+    """`failing` marks the rows that break a rule; blanking `suspects` there mends them.
+
+    A check that `stands_alone` needs only its one column. The others need the frame.
+    """
 
     description: str
     columns: tuple[str, ...]
     suspects: tuple[str, ...]
     failing: Callable[[Reading, Questionnaire], Mask]
     hint: str = ""
+    stands_alone: bool = False
 
 
 def checks(schema: Declarations, completed: bool = False) -> Iterator[Check]:
     """Checks on single cells first, then filters from the top down, then edit rules."""
     for name in [*(n for n, levels in schema.ordinal.items() if levels), *schema.numeric]:
         what = "is not a number" if name in schema.numeric else "is none of its declared levels"
-        yield Check(f"{name!r} {what}", (name,), (), partial(_unknown, name))
+        alone = _is_self_contained(name, schema)
+        yield Check(f"{name!r} {what}", (name,), (), partial(_unknown, name), stands_alone=alone)
     for name, brackets in schema.brackets.items():
         if brackets.column:
             description = f"{brackets.column!r} is none of the brackets of {name!r}"
@@ -53,13 +58,24 @@ def checks(schema: Declarations, completed: bool = False) -> Iterator[Check]:
             hint = f"If only by rounding, drop {name!r} from the frame, and it is computed anew."
             yield Check(description, columns, (name,), partial(_differs, name), hint)
     for rule in edit_rules(schema):
-        yield Check(rule.description, rule.condition.names, rule.suspects, partial(_broken, rule))
+        columns = rule.condition.names
+        alone = rule.stands_alone and _is_self_contained(columns[0], schema)
+        failing = partial(_broken, rule)
+        yield Check(rule.description, columns, rule.suspects, failing, stands_alone=alone)
+
+
+def _is_self_contained(name: str, schema: Declarations) -> bool:
+    """No other column computes this one's values, or marks some of them as no answer."""
+    return name not in schema.derived and not _is_flagged(name, schema)
+
+
+def _is_flagged(name: str, schema: Declarations) -> bool:
+    return schema.flags is not None and name in schema.flags.columns
 
 
 def _has_own_skips(name: str, schema: Declarations) -> bool:
     """A skip code closes a question by itself, and a completed frame no longer shows it."""
-    flagged = schema.flags is not None and name in schema.flags.columns
-    return flagged or name in schema.skip_codes or "*" in schema.skip_codes
+    return _is_flagged(name, schema) or name in schema.skip_codes or "*" in schema.skip_codes
 
 
 def _unknown(name: str, reading: Reading, _: Questionnaire) -> Mask:

@@ -46,10 +46,11 @@ def validate(frame: Any, schema: Declarations) -> Validated:
                 + suggestion(name, present)
                 + " If it is a label, put it in quotes." * unquoted
             )
+    all_checks = list(checks(schema))
     in_use = {
         *schema.order,
         *schema.design_columns,
-        *(n for c in checks(schema) for n in c.columns),
+        *(n for c in all_checks for n in c.columns),
     }
     names = [n for n in (*present, *schema.derived) if n not in schema.ids or n in in_use]
     reading = Reading(frame, schema, names)
@@ -58,9 +59,18 @@ def validate(frame: Any, schema: Declarations) -> Validated:
     _check_design(reading.table, schema)
     _check_flags(reading.table, schema)
     questionnaire = Questionnaire(schema, reading.table)
+    if not all_checks or pandera_schemas.accepts(frame, reading, questionnaire):
+        return Validated(reading, questionnaire, {})
+    return _refuse_or_blank(all_checks, reading, questionnaire)
+
+
+def _refuse_or_blank(
+    all_checks: list[Check], reading: Reading, questionnaire: Questionnaire
+) -> Validated:
+    schema = reading.schema
     blanked: dict[str, int] = {}
-    remaining = list(checks(schema))
-    while remaining and (failed := pandera_schemas.failures(remaining, reading, questionnaire)):
+    remaining = all_checks
+    while failed := _failing_rows(remaining, reading, questionnaire):
         if schema.invalid == "raise":
             raise DataError(_report(failed, reading, _REMEDY))
         # A blanked answer may excuse later failures, so mend only those that none came before.
@@ -74,9 +84,18 @@ def validate(frame: Any, schema: Declarations) -> Validated:
                 culprits += _computed_from(culprits, schema)
                 table |= {name: _blank(table[name], rows) for name in culprits}
                 touched.update(culprits)
-        remaining = [check for check in remaining if check.suspects]
         questionnaire = Questionnaire(schema, table)
+        # Reading has blanked what the checks without suspects find.
+        remaining = [check for check in all_checks if check.suspects]
     return Validated(reading, questionnaire, blanked)
+
+
+def _failing_rows(
+    among: list[Check], reading: Reading, questionnaire: Questionnaire
+) -> dict[Check, Mask]:
+    """All the rows that break each check. pandera stops at the first check that fails."""
+    outcomes = {check: check.failing(reading, questionnaire) for check in among}
+    return {check: rows for check, rows in outcomes.items() if rows.any()}
 
 
 def _culprits(check: Check, table: Table, rows: Mask, schema: Declarations) -> list[str]:

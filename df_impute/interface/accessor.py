@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from df_impute.frames.libraries import Frame
-from df_impute.interface.schema import Schema
+from df_impute.interface.schema import AnySchema, Schema, with_declarations
 from df_impute.interface.survey import Survey
 
 
@@ -19,8 +19,8 @@ class Accessor(Generic[Frame]):
         self._frame = frame
 
     @wraps(Survey.declare)
-    def declare(self, schema: Schema | None = None, /, **declarations: Any) -> Survey[Frame]:
-        return Survey(self._frame, Schema().extended(schema, **declarations))
+    def declare(self, schema: AnySchema = None, /, **declarations: Any) -> Survey[Frame]:
+        return Survey(*with_declarations(self._frame, Schema(), schema, declarations))
 
     def __repr__(self) -> str:
         return f"df.mi offers: {', '.join(name for name in dir(self) if name[0] != '_')}"

@@ -5,12 +5,14 @@ from typing import Generic, cast
 from df_impute.estimation.design import Sample
 from df_impute.frames.libraries import Frame, library_of
 from df_impute.frames.validation import validate
-from df_impute.interface.schema import Schema
+from df_impute.interface.schema import AnySchema, Schema, with_declarations
 
 
 class Declared(Generic[Frame]):
-    def __init__(self, data: Frame, schema: Schema | None = None) -> None:
-        self._schema = schema if isinstance(schema, Schema) else Schema().extended(schema)
+    def __init__(self, data: Frame, schema: AnySchema = None) -> None:
+        if not isinstance(schema, Schema):
+            data, schema = with_declarations(data, Schema(), schema, {})
+        self._schema = schema
         self._frame = library_of(data).own(data)
         self._validated = validate(self._frame, self._schema)
         self._sample = Sample.of(self._schema, self._validated.reading.table)

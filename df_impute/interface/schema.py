@@ -1,11 +1,19 @@
 """`Schema`: the declarations, with the ways in and out that users call."""
 
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
-from df_impute.frames import pandera_schemas
+from df_impute.frames import pandera_reading, pandera_schemas
+from df_impute.frames.libraries import library_of
 from df_impute.interface.surface import internal
 from df_impute.schema import Declarations, serialising
 from df_impute.schema.metadata import declarations_from_metadata
+
+if TYPE_CHECKING:
+    from pandera.api.dataframe.container import DataFrameSchema
+    from pandera.api.dataframe.model import DataFrameModel
+
+AnySchema: TypeAlias = "Schema | DataFrameSchema[Any] | type[DataFrameModel[Any, Any]] | None"
 
 
 @internal(
@@ -35,6 +43,8 @@ class Schema(Declarations):
         Columns whose numbers are only codes.
     numeric : list or dict
         Numbers stored as labels; by column, the number that a label like "99 OR MORE" stands for.
+    levels : dict
+        The only answers that a column may hold, in no order. Its kind does not change.
     labels : dict
         ``{code: label}`` by column, so that conditions and plots can name a code by its label.
     filters : dict
@@ -84,7 +94,10 @@ class Schema(Declarations):
     def to_pandera(
         self, library: Literal["pandas", "polars"] = "pandas", *, completed: bool = False
     ) -> Any:
-        """A pandera ``DataFrameSchema`` with one check for each rule.
+        """The pandera ``DataFrameSchema`` that `declare` runs.
+
+        Levels and bounds are checks on their columns, and the rules between columns are checks on
+        the frame. A polars LazyFrame is collected, so that its values are checked too.
 
         Parameters
         ----------
@@ -99,7 +112,7 @@ class Schema(Declarations):
         >>> checks.validate(pd.DataFrame({"age": [30, None]})).shape
         (2, 1)
         """
-        return pandera_schemas.for_pipeline(self, library, completed)
+        return pandera_schemas.build(self, library, completed)
 
     def to_json(self) -> str:
         """The schema as JSON text, with a format version.
@@ -138,3 +151,16 @@ class Schema(Declarations):
         >>> survey = frame.mi.declare(dfi.Schema.from_metadata(metadata))  # doctest: +SKIP
         """
         return cls(**declarations_from_metadata(metadata))
+
+
+def with_declarations(
+    frame: Any, schema: Schema, added: AnySchema, declarations: Mapping[str, Any]
+) -> tuple[Any, Schema]:
+    """A frame and its schema after ``declare(added, **declarations)``.
+
+    `added` may be the user's own pandera schema, whose parsers can change the frame.
+    """
+    given: Any = added
+    if pandera_reading.is_pandera(given):
+        frame, given = pandera_reading.adopt(given, library_of(frame).own(frame))
+    return frame, schema.extended(given, **declarations)

@@ -17,7 +17,7 @@ from df_impute.interface.describing import Describing
 from df_impute.interface.evaluating import Evaluating
 from df_impute.interface.imputed import MultiplyImputed
 from df_impute.interface.responding import Responding
-from df_impute.interface.schema import Schema
+from df_impute.interface.schema import AnySchema, with_declarations
 from df_impute.parallel import one_blas_thread
 
 Arguments = ParamSpec("Arguments")
@@ -36,7 +36,7 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
     ----------
     data : pandas or polars DataFrame
         A polars LazyFrame is collected.
-    schema : Schema, optional
+    schema : Schema, pandera DataFrameSchema or DataFrameModel, optional
         By default the kinds of the columns come from their dtypes.
 
     Examples
@@ -52,12 +52,13 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
     def mi(self) -> Self:
         return self
 
-    def declare(self, schema: Schema | None = None, /, **declarations: Any) -> "Survey[Frame]":
+    def declare(self, schema: AnySchema = None, /, **declarations: Any) -> "Survey[Frame]":
         """Add to the schema, and validate the frame against it.
 
         Parameters
         ----------
-        schema : Schema, optional
+        schema : Schema, pandera DataFrameSchema or DataFrameModel, optional
+            A pandera schema gives its levels and bounds. The rest of it is run on the frame, once.
         **declarations
             The keywords of `Schema`.
 
@@ -75,7 +76,9 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         >>> survey.schema.bounds["age"]
         (16, 110)
         """
-        survey = Survey(self._frame, self._schema.extended(schema, **declarations))
+        survey: Survey[Frame] = Survey(
+            *with_declarations(self._frame, self._schema, schema, declarations)
+        )
         same = all(getattr(survey._schema, key) == getattr(self._schema, key) for key in _DESIGN)
         if same and survey._schema.design_columns == self._schema.design_columns:
             survey._sample = self._sample  # rows that `pipe` dropped are still a domain

@@ -22,6 +22,10 @@ class Binder:
         if node.op in STATE_TESTS:
             self.column(node.args[0].value)
             return node
+        if node.op == "among":  # as `in`, but a declared level need not occur in the data
+            subject, *levels = node.args
+            held = [x for x in levels if can_hold(self.column(subject.value), x.value)]
+            return self.test(call("in", subject, *held))
         if node.op in ("in", "not in", *COMPARISONS):
             return call(node.op, *self._compared(node))
         if node.op == "column" and self._is_yes_or_no(self.column(node.value)):
@@ -124,3 +128,11 @@ def literal(label: Label, target: Column) -> float:
     except ValueError:
         holds = "dates such as '2020-12-31'" if target.kind is Kind.DATE else "numbers"
         raise SchemaError(f"{target.name!r} holds {holds}, and {label!r} is not one.") from None
+
+
+def can_hold(target: Column, label: Label) -> bool:
+    try:
+        literal(label, target)
+    except SchemaError:
+        return False
+    return True

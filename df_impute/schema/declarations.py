@@ -28,6 +28,7 @@ class Declarations:
     ordinal: Mapping[str, tuple[Label, ...]]  # no levels: the column's own order
     nominal: tuple[str, ...]
     numeric: Mapping[str, Mapping[Label, float]]
+    levels: Mapping[str, tuple[Label, ...]]
     labels: Mapping[str, Mapping[Label, str]]
     filters: Mapping[str, str]
     narrow: Mapping[str, Mapping[str, tuple[Label, ...] | Mapping[str, Any]]]
@@ -75,9 +76,10 @@ class Declarations:
             return self.extended(**other.declared()).extended(**declared)
         if other is not None:
             raise SchemaError(
-                f"Expected a dfi.Schema, and got {type(other).__name__}. Pass declarations by "
-                "keyword, as in declare(filters={...}), and the metadata of an SPSS or Stata file "
-                "through dfi.Schema.from_metadata."
+                f"Expected a dfi.Schema, or a pandera DataFrameSchema or DataFrameModel, and got "
+                f"{type(other).__name__}. Pass declarations by keyword, as in "
+                "declare(filters={...}), and the metadata of an SPSS or Stata file through "
+                "dfi.Schema.from_metadata."
             )
         merged, added = self.declared(), type(self)(**declared)
         retyped = {name for kind in _KINDS for name in getattr(added, kind)}
@@ -213,6 +215,12 @@ def _levels(given: Any) -> tuple[Label, ...]:
     return levels
 
 
+def _allowed_levels(given: Any) -> tuple[Label, ...]:
+    if not (levels := _levels(given)):
+        raise SchemaError("list at least one level.")
+    return levels
+
+
 def _allowed(given: Any) -> tuple[Label, ...] | Mapping[str, Any]:
     """Levels, or a range. Users write a range as a tuple; it is stored with named ends."""
     if isinstance(given, Mapping):
@@ -288,6 +296,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "ordinal": _names_or_dict(_levels),
     "nominal": coercion.names,
     "numeric": _names_or_dict(lambda labels: coercion.keyed(labels, _number)),
+    "levels": _each_column(_allowed_levels),
     "labels": _each_column(lambda labels: coercion.keyed(labels, str)),
     "filters": _each_column(_condition),
     "narrow": _each_column(_narrow),

@@ -25,7 +25,7 @@ def domains(schema: Declarations) -> dict[str, list[Any]]:
 
 
 def _domain(name: str, named: list[Any], schema: Declarations) -> list[Any]:
-    if levels := schema.ordinal.get(name) or schema.labels.get(name):
+    if levels := schema.levels.get(name) or schema.ordinal.get(name) or schema.labels.get(name):
         return list(levels)
     if name in schema.design_columns:
         return list(dict.fromkeys(named)) if len(named) > 1 else _with_another(named or [1])
