@@ -155,7 +155,8 @@ import df_impute as dfi, pandas, polars
 for library in pandas, polars:
     frame = library.DataFrame({"x": [1.0, 9.0, None], "y": [2, 2, 2]})
     for end in 5, "y":
-        assert "blanked in 1 rows" in repr(frame.mi.declare(bounds={"x": (0, end)}, invalid="blank"))
+        survey = frame.mi.declare(bounds={"x": (0, end)}, invalid="blank")
+        assert "blanked in 1 rows" in repr(survey)
 """
     environment = os.environ | dict([f"PANDERA_{setting}".split("=")])
     subprocess.run([sys.executable, "-c", program], check=True, env=environment)
