@@ -3,14 +3,54 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from df_impute.arrays import Floats
-from df_impute.errors import SchemaError, suggestion
+from df_impute.errors import SchemaError, few, suggestion
+from df_impute.estimation.pooling import Pooled
 
 Hypothesis: TypeAlias = str | Mapping[str, float]
+
+
+class Constraints(NamedTuple):
+    """Named linear combinations of estimates. The null hypothesis is that each is zero.
+
+    Attributes
+    ----------
+    weights : (k, estimates)
+    constants : (k,)
+    """
+
+    names: Sequence[str]
+    weights: Floats
+    constants: Floats
+
+    @classmethod
+    def of_equality(cls, labels: Sequence[str], sets: Sequence[Sequence[int]]) -> "Constraints":
+        """Each estimate less the one before it in its set."""
+        pairs = [pair for places in sets for pair in pairwise(places)]
+        if not pairs:
+            raise SchemaError("equal=True needs at least two estimates.")
+        weights = np.zeros((len(pairs), len(labels)))
+        for row, pair in zip(weights, pairs, strict=True):
+            row[list(pair)] = -1, 1
+        names = [f"{labels[second]} - {labels[first]}" for first, second in pairs]
+        return cls(names, weights, np.zeros(len(pairs)))
+
+    def equal(self) -> "Constraints":
+        """That these combinations equal each other, and not zero."""
+        steps = Constraints.of_equality(self.names, [range(len(self.names))])
+        return Constraints(
+            steps.names, steps.weights @ self.weights, steps.weights @ self.constants
+        )
+
+    def apply(self, pooled: Pooled) -> Pooled:
+        combined = pooled.combined([(name,) for name in self.names], self.weights)
+        return replace(combined, draws=combined.draws + self.constants)
 
 
 class Names:
@@ -20,7 +60,16 @@ class Names:
         self.labels, self.groups = labels, groups
         self.position = {label: i for i, label in enumerate(labels)}
 
-    def constraints(self, hypothesis: Hypothesis) -> dict[str, Floats]:
+    def constraints(self, hypotheses: Sequence[Hypothesis]) -> Constraints:
+        rows: dict[str, Floats] = {}
+        for hypothesis in hypotheses:
+            rows |= self._rows(hypothesis)
+        if not rows:
+            raise SchemaError(f"Name the terms or equations. The terms are {few(self.labels)}.")
+        matrix = np.array(list(rows.values()))
+        return Constraints(list(rows), matrix[:, :-1], matrix[:, -1])
+
+    def _rows(self, hypothesis: Hypothesis) -> dict[str, Floats]:
         """Named rows of weights, each with a constant at its end. The null is a sum of zero."""
         if isinstance(hypothesis, Mapping):
             name = " ".join(f"{weight:+g} {label}" for label, weight in hypothesis.items())

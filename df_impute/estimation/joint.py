@@ -37,32 +37,49 @@ class JointTest:
         )
 
 
-def wald(pooled: Pooled, null: Floats | float = 0.0) -> JointTest:
-    """D1 (Li, Raghunathan and Rubin 1991): do all the estimates equal `null`?"""
+def wald(pooled: Pooled) -> JointTest:
+    """D1 (Li, Raghunathan and Rubin 1991): are all the estimates zero?
+
+    Where the whole covariance is estimated from d df, Wald's statistic is Hotelling's T², which
+    outgrows F(k, d) quickly as k nears d. It is then adjusted to F(k, d - k + 1).
+    """
     m, k = pooled.draws.shape
+    adjusts = pooled.design_based or pooled.support is not None
+    if adjusts and k > pooled.design_df:
+        raise DataError(
+            f"These are {k} hypotheses, and the design has only {pooled.design_df:g} df to "
+            "estimate their covariance. Test fewer at once, or merge levels."
+        )
     spread = np.sqrt(pooled.within_variance)
     if not spread.all() or np.linalg.eigvalsh(pooled.within / np.outer(spread, spread))[0] < 1e-11:
         raise DataError(
             f"These {k} hypotheses have a singular covariance: one follows from the others, or "
-            "the design has too few PSUs for so many. Test fewer at once."
+            "they rest on too few PSUs or rows. Test fewer at once, or merge levels."
         )
     riv = float((1 + 1 / m) * np.trace(solve(pooled.within, pooled.between)) / k)
-    gap = pooled.estimate - null
-    statistic = float(gap @ solve(pooled.within, gap) / (k * (1 + riv)))
-    complete_df = float(pooled.complete_df.min())
+    statistic = float(pooled.estimate @ solve(pooled.within, pooled.estimate) / (k * (1 + riv)))
+    complete_df = max(pooled.support.joint_df(), k) if pooled.support else pooled.design_df
+    name = "Wald" if m == 1 else "D1"
+    if adjusts and k > 1 and np.isfinite(complete_df):
+        adjusted_df = complete_df - k + 1
+        df = denominator_df(k, m, riv, adjusted_df)
+        return JointTest(f"Adjusted {name}", statistic * adjusted_df / complete_df, k, df, riv)
     if m == 1:
-        return JointTest("Wald", statistic, k, complete_df, 0.0)
-    return JointTest("D1", statistic, k, _small_sample_df(k, m, riv, complete_df), riv)
+        return JointTest(name, statistic, k, complete_df, 0.0)
+    return JointTest(name, statistic, k, denominator_df(k, m, riv, observed_df(complete_df)), riv)
 
 
-def chi_squares(statistics: Floats, k: float) -> JointTest:
-    """D2 (Li, Meng, Raghunathan and Rubin 1991), from m chi-squared statistics on k df."""
+def chi_squares(statistics: Floats, k: float, complete_df: float = np.inf) -> JointTest:
+    """D2 (Li, Meng, Raghunathan and Rubin 1991), from m chi-squared statistics on k df.
+
+    For F tests, pass k times each statistic, and their denominator df as `complete_df`.
+    """
     m = len(statistics)
     roots = np.sqrt(statistics)
     riv = float((1 + 1 / m) * np.var(roots - roots[0], ddof=1))
     statistic = float(statistics.mean() / k - riv * (m + 1) / (m - 1)) / (1 + riv)
     df = k ** (-3 / m) * (m - 1) * (1 + _inverse(riv)) ** 2
-    return JointTest("D2", max(statistic, 0.0), k, df, riv)
+    return JointTest("D2", max(statistic, 0.0), k, _combined_df(df, riv, complete_df), riv)
 
 
 def likelihood_ratios(method: str, statistics: Floats, common: float, k: int) -> JointTest:
@@ -78,22 +95,21 @@ def likelihood_ratios(method: str, statistics: Floats, common: float, k: int) ->
     return JointTest(method, max(common, 0.0) / (k * (1 + riv)), k, df, riv)
 
 
-def _inverse(riv: float) -> float:
-    return 1 / riv if riv > 1e-100 else np.inf
+def _inverse(value: float) -> float:
+    return 1 / value if value > 1e-100 else np.inf
 
 
-def _large_sample_df(k: int, m: int, riv: float) -> float:
-    t = k * (m - 1)
-    if t > 4:
-        return 4 + (t - 4) * (1 + (1 - 2 / t) * _inverse(riv)) ** 2
-    return t * (1 + 1 / k) * (1 + _inverse(riv)) ** 2 / 2
+def denominator_df(k: float, m: int, riv: float, observed: Floats | float) -> float:
+    """The df of D1, from the `observed` df that the test would have if the imputations agreed.
 
-
-def _small_sample_df(k: int, m: int, riv: float, complete_df: float) -> float:
-    """Reiter (2007) where it is defined, and otherwise the construction of Barnard and Rubin."""
-    if np.isinf(complete_df):
+    They are Reiter's (2007) where those are defined, and otherwise Barnard and Rubin's.
+    """
+    observed = float(observed)
+    if riv == 0:
+        return observed
+    if np.isinf(observed):
         return _large_sample_df(k, m, riv)
-    t, observed = k * (m - 1), float(observed_df(complete_df))
+    t = k * (m - 1)
     if t > 4:
         a = riv * t / (t - 2)
         c1, c2 = observed - 2 * (1 + a), observed - 4 * (1 + a)
@@ -101,9 +117,21 @@ def _small_sample_df(k: int, m: int, riv: float, complete_df: float) -> float:
             terms = c1 / ((1 + a) ** 2 * c2) + 8 * c1 / ((1 + a) * c2**2) + 4 / ((1 + a) * c2)
             terms += 4 / (c1 * c2) + 16 * c1 / c2**3 + 8 / c2**2
             return 4 + 1 / (1 / c2 + a**2 / (t - 4) * terms)
-    if k > 1:  # for one hypothesis the fallback is the t test of the results table
+    elif k > 1:  # for one hypothesis the fallback is the t test of the results table
         warn(
-            f"Reiter's degrees of freedom are not defined for {k} hypotheses, {m} imputations and "
-            f"{complete_df:g} complete-data df, so the test uses Barnard and Rubin's construction."
+            f"Reiter's degrees of freedom are not defined for {k:.3g} hypotheses and {m} "
+            "imputations, so the test uses Barnard and Rubin's construction. Raise m=."
         )
-    return 1 / (1 / _large_sample_df(k, m, riv) + (1 + riv) / observed)
+    return _combined_df(_large_sample_df(k, m, riv), riv, observed)
+
+
+def _large_sample_df(k: float, m: int, riv: float) -> float:
+    t = k * (m - 1)
+    if t > 4:
+        return 4 + (t - 4) * (1 + (1 - 2 / t) * _inverse(riv)) ** 2
+    return t * (1 + 1 / k) * (1 + _inverse(riv)) ** 2 / 2
+
+
+def _combined_df(large_sample: float, riv: float, observed: float) -> float:
+    """Barnard and Rubin's harmonic sum, in which the holes take their share of the observed df."""
+    return _inverse(1 / large_sample + (1 + riv) / observed)

@@ -137,6 +137,9 @@ def regress(
             spread *= len(rows) / residual_df
     elif design.replicates is None:
         spread = compact(result.scores()) @ bread
+        if design.independent and layout.family == "gaussian":
+            # The design gives the factor n / (n - 1). Least squares has n / (n - p), or HC1.
+            spread *= np.sqrt((design.df / len(design.weights)) * len(rows) / residual_df)
     else:
         jobs = [(i,) for i in range(len(design.replicates.weights))]
         shared = layout, data, solution, design.replicates.weights, rows
@@ -146,7 +149,7 @@ def regress(
         spread[:, np.isnan(solution.estimate)] = np.nan
     if design is not None and design.stages and np.ptp(design.stages[-1].unit[rows]) == 0:
         raise DataError("All the rows lie in one PSU, which gives no standard error.")
-    df = residual_df if design is None else design.df
+    df = residual_df if design is None or design.independent else design.df
     flags = solution.aliased, solution.entangled, solution.unbounded
     return Regressed(rows, solution.estimate, spread, df, *flags)
 

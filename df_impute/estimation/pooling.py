@@ -10,7 +10,8 @@ from scipy import special
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError
-from df_impute.estimation.variance import variances
+from df_impute.estimation.support import Support
+from df_impute.estimation.variance import rescaled, variances
 from df_impute.table import Label
 
 Key: TypeAlias = tuple[Label, ...]  # a term, then its domain's label in each `by` column
@@ -28,6 +29,9 @@ class Analysis:
     covariance : (k, k), or (k,) if only the variances are known.
     df : the complete-data degrees of freedom, one for all or (k,).
     sizes : (k,) counts such as "n" and "weighted_n", which pooling averages.
+    design_based : the covariance is the spread between sampled units, as a sandwich's is. All of
+        it is then estimated on `df` degrees of freedom, and not only its scale.
+    support : the units that each estimate rests on, if they are known.
     """
 
     keys: Sequence[Key]
@@ -35,6 +39,8 @@ class Analysis:
     covariance: Floats
     df: Floats | float = np.inf
     sizes: Mapping[str, Floats] = field(default_factory=dict)
+    design_based: bool = False
+    support: Support | None = None
 
     def aligned(self, keys: Sequence[Key]) -> Self:
         """The same results in the order of `keys`, with NaN for those that are absent."""
@@ -60,6 +66,7 @@ class Pooled:
     ----------
     draws : (m, k) estimates.
     within : (k, k) their mean covariance, or (k,) their mean variances.
+    design_based, support : as in `Analysis`.
     """
 
     keys: Sequence[Key]
@@ -67,10 +74,17 @@ class Pooled:
     within: Floats
     complete_df: Floats
     sizes: Mapping[str, Floats]
+    design_based: bool = False
+    support: Support | None = None
 
     @property
     def m(self) -> int:
         return len(self.draws)
+
+    @property
+    def design_df(self) -> float:
+        """The complete-data df, before any allowance for estimates that rest on few units."""
+        return self.support.source.design_df if self.support else float(self.complete_df.min())
 
     @cached_property
     def estimate(self) -> Floats:
@@ -158,10 +172,20 @@ class Pooled:
             within=_select(self.within, index),
             complete_df=self.complete_df[index],
             sizes={name: size[index] for name, size in self.sizes.items()},
+            support=self.support.take(index) if self.support else None,
         )
 
     def with_df(self, complete_df: float) -> Self:
-        return replace(self, complete_df=np.full(len(self.keys), float(complete_df)))
+        """With these df for every estimate and test, whatever units they rest on."""
+        return replace(self, complete_df=np.full(len(self.keys), float(complete_df)), support=None)
+
+    def with_effective_df(self) -> Self:
+        """With the df of the units that each estimate rests on, if they are known."""
+        return replace(self, complete_df=self.support.each_df()) if self.support else self
+
+    def without_errors(self, unknown: Mask) -> Self:
+        """With no standard error for these estimates."""
+        return replace(self, within=rescaled(self.within, np.where(unknown, np.nan, 1.0)))
 
     def blanked(self, unknown: Mask) -> Self:
         return replace(self, draws=np.where(unknown, np.nan, self.draws))
@@ -182,6 +206,7 @@ class Pooled:
             within=weights @ part.within.reshape(len(used), -1) @ weights.T,
             complete_df=np.where(weights != 0, part.complete_df, np.inf).min(axis=1),
             sizes={},
+            support=part.support.combined(weights) if part.support else None,
         )
 
 
@@ -212,6 +237,8 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
         np.pad(within / len(light), (0, len(order) - len(first.keys))),
         np.full(len(order), light[0].df, dtype=float),
         {name: np.mean([each.sizes[name] for each in light], axis=0) for name in first.sizes},
+        first.design_based,
+        first.support if len(order) == len(first.keys) else None,
     )
 
 

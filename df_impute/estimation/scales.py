@@ -1,5 +1,6 @@
 """From the scale on which estimates are pooled to the one on which they are shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, TypeAlias, get_args
 
@@ -31,6 +32,10 @@ class Scale:
     def show(self, pooled: Pooled, level: float) -> Shown:
         margin = critical_value(pooled.df, level) * pooled.std_error
         return Shown(pooled.estimate, 1.0, pooled.estimate - margin, pooled.estimate + margin)
+
+    def shares(self, pooled: Pooled) -> Sequence[Sequence[str]]:
+        """The terms that are shares, column by column."""
+        return ()
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,13 @@ class RSquared(Scale):
 
 @dataclass(frozen=True)
 class Proportion(Scale):
-    """Binomial intervals at the effective sample size, which reflects design and imputation."""
+    """Binomial intervals at the effective sample size, which reflects design and imputation.
+
+    `columns` holds the terms of each column. Without it, all terms are levels of one column.
+    """
 
     interval: Interval
+    columns: Sequence[Sequence[str]] = ()
 
     def __post_init__(self) -> None:
         if self.interval not in (known := get_args(Interval)):
@@ -78,12 +87,14 @@ class Proportion(Scale):
 
     def show(self, pooled: Pooled, level: float) -> Shown:
         p, t = np.clip(pooled.estimate, 0, 1), critical_value(pooled.df, level)
-        edge = (p == 0) | (p == 1)  # no variance to go by, so the weights alone give the size
+        size = effective_size(pooled)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            size = np.where(edge, pooled.sizes["kish_n"], p * (1 - p) / pooled.std_error**2)
             low, high = self._limits(p, size, t, pooled.sizes["n"], level)
         low, high = (np.where(np.isinf(size), p, np.clip(limit, 0, 1)) for limit in (low, high))
         return Shown(p, 1.0, np.minimum(low, p), np.maximum(high, p))
+
+    def shares(self, pooled: Pooled) -> Sequence[Sequence[str]]:
+        return self.columns or [list(dict.fromkeys(str(key[0]) for key in pooled.keys))]
 
     def _limits(
         self, p: Floats, size: Floats, t: Floats, rows: Floats, level: float
@@ -104,6 +115,44 @@ class Proportion(Scale):
             low = np.where(inside, special.expit(special.logit(p) - margin), low)
             high = np.where(inside, special.expit(special.logit(p) + margin), high)
         return low, high
+
+
+@dataclass(frozen=True)
+class Means(Scale):
+    """Means, of which the `binary` ones are shares, and get Wilson's interval."""
+
+    binary: Sequence[str]
+
+    def show(self, pooled: Pooled, level: float) -> Shown:
+        shown = super().show(pooled, level)
+        places = np.flatnonzero([key[0] in self.binary for key in pooled.keys])
+        wilson = Proportion("wilson").show(pooled.take(places), level)
+        shown.low[places] = wilson.low
+        shown.high[places] = wilson.high
+        return shown
+
+    def shares(self, pooled: Pooled) -> Sequence[Sequence[str]]:
+        return [[term] for term in self.binary]
+
+
+@dataclass(frozen=True)
+class Totals(Scale):
+    """Totals, of which the `counts` have no limit below zero."""
+
+    counts: frozenset[str]
+
+    def show(self, pooled: Pooled, level: float) -> Shown:
+        shown = super().show(pooled, level)
+        is_count = [key[0] in self.counts for key in pooled.keys]
+        return shown._replace(low=np.where(is_count, np.maximum(shown.low, 0), shown.low))
+
+
+def effective_size(shares: Pooled) -> Floats:
+    """The size of the simple random sample in which each share would have its variance."""
+    p = np.clip(shares.estimate, 0, 1)
+    edge = (p == 0) | (p == 1)  # no variance to go by, so the weights alone give the size
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(edge, shares.sizes["kish_n"], p * (1 - p) / shares.std_error**2)
 
 
 def critical_value(df: Floats | float, level: float) -> Floats:

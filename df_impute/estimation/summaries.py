@@ -11,8 +11,9 @@ from df_impute.errors import DataError
 from df_impute.estimation.descriptive import Cells, Statistic, compute, correlations, totals
 from df_impute.estimation.labels import labels_at, numbers_of
 from df_impute.estimation.pooling import JOINT_LIMIT, Analysis, Pooled, pool
+from df_impute.estimation.support import Groups, Support
 from df_impute.estimation.universe import Scene, Universe
-from df_impute.estimation.variance import Design
+from df_impute.estimation.variance import Design, variances
 from df_impute.table import Column, Kind
 
 
@@ -40,6 +41,18 @@ def amount(universe: Universe, name: str, quantile: float = np.nan) -> Target:
         f"{name!r} holds labels or codes, not amounts. Use proportion({name!r}), or give its "
         "levels numbers with pipe."
     )
+
+
+def is_indicator(universe: Universe, target: Target) -> bool:
+    """Whether each row counts 0 or 1, so that the mean is a share and the total a count."""
+    [name] = target.names
+    if target.classes is not None or not _is_amount(universe.columns[name]):
+        return True
+    for scene in universe.scenes():
+        values = _read(target, scene.table[name])
+        if not ((values == 0) | (values == 1) | np.isnan(values)).all():
+            return False
+    return True
 
 
 def tally(universe: Universe, name: str) -> Target:
@@ -77,6 +90,7 @@ def summarise(universe: Universe, targets: Sequence[Target], statistic: Statisti
     keys = [(term, *domain) for t in targets for domain in universe.domains for term in t.terms]
 
     def analyses() -> Iterator[Analysis]:
+        support = None
         for scene, design in zip(universe.scenes(), universe.designs(), strict=True):
             cells = _cells(scene, design, targets, len(universe.domains))
             squares = np.maximum(cells.total(cells.weights), 1e-300)
@@ -84,7 +98,13 @@ def summarise(universe: Universe, targets: Sequence[Target], statistic: Statisti
             sizes["kish_n"] = cells.weighted_n**2 / squares
             df = _textbook_df(statistic, cells) if design.independent else design.df
             sizes = {name: size[cells.owner] for name, size in sizes.items()}
-            yield Analysis(keys, *compute(statistic, cells), df, sizes)
+            estimate, covariance = compute(statistic, cells)
+            if support is None and covariance.ndim == 2 and np.isfinite(df).all():
+                groups = Groups.of(
+                    design, cells.rows, cells.group, cells.owner, variances(covariance)
+                )
+                support = Support.of(groups, len(keys))
+            yield Analysis(keys, estimate, covariance, df, sizes, not design.independent, support)
 
     pooled = pool(analyses())
     if not len(answered := np.flatnonzero(pooled.sizes["n"])):

@@ -72,6 +72,11 @@ class Universe:
         self.columns = self._shared_columns()
         self.domains, self._holes = self._explore()
 
+    @property
+    def selecting(self) -> list[str]:
+        """The columns that place rows in domains."""
+        return [*self.by, *self._conditions]
+
     def scenes(self) -> Iterator[Scene]:
         position = {key: i for i, key in enumerate(self._domain_codes)}
         for i in range(self.m):

@@ -6,10 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from df_impute.frames import advice
 from df_impute.frames.decoding import Writer
 from df_impute.frames.encoding import check_names, encode
 from df_impute.frames.libraries import Labels, library_of, names_of
 from df_impute.frames.validation import Validated
+from df_impute.imputation.omissions import Omissions
 from df_impute.imputation.request import Request
 from df_impute.imputation.run import Run
 from df_impute.schema import Declarations
@@ -22,6 +24,10 @@ class Completed(Protocol):
     @property
     def best_guesses(self) -> bool:
         """The cells are single best guesses, which must not be pooled."""
+
+    @property
+    def omissions(self) -> Omissions:
+        """What the imputation models did not see, as far as that is known."""
 
     def __len__(self) -> int: ...
 
@@ -45,6 +51,10 @@ class Drawn:
     @property
     def best_guesses(self) -> bool:
         return self.run.best_guesses
+
+    @cached_property
+    def omissions(self) -> Omissions:
+        return Omissions.of(self.run, self.schema, self.request, advice.left_out(self.validated))
 
     def __len__(self) -> int:
         return len(self.run.chains)
@@ -77,6 +87,7 @@ class Listed:
     """Completed frames that are held whole."""
 
     source: Any = None
+    omissions = Omissions()
 
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, best_guesses: bool = False

@@ -57,28 +57,6 @@ def read_statistics(result: Any) -> dict[str, float]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def read_chi_square(result: Any) -> tuple[float, float]:
-    """A chi-squared statistic and its degrees of freedom."""
-    statistic = _number(result, "statistic", "test_statistic", "stat")
-    # A plain `df` goes with `stat` in linearmodels, but belongs to a t test in scipy.
-    df = _number(result, "dof", "degrees_of_freedom", *(["df"] if hasattr(result, "stat") else []))
-    if getattr(result, "distribution", None) == "chi2":  # statsmodels' Wald tests
-        df = _number(result, "df_denom")
-    elif getattr(result, "distribution", None) == "F" and statistic is not None:
-        df = float(result.df_num)
-        statistic *= df
-    elif getattr(result, "df_denom", None) and statistic is not None and df is not None:
-        statistic *= df  # linearmodels' F tests
-    elif type(result) in (tuple, list) and len(result) == 2:
-        statistic, df = map(float, result)
-    if statistic is None or df is None or not statistic >= 0 or not df >= 1:
-        raise DataError(
-            f"Cannot read a chi-squared statistic and its df from {result!r:.100}. "
-            "Return the pair (statistic, df)."
-        )
-    return statistic, df
-
-
 def _number(result: Any, *spellings: str) -> float | None:
     for spelling in spellings:
         try:

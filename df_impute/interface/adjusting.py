@@ -11,7 +11,7 @@ from df_impute.estimation.pooling import pool
 from df_impute.estimation.scales import Proportion, Scale
 from df_impute.frames.encoding import check_names
 from df_impute.frames.libraries import Frame, library_of, names_of
-from df_impute.interface import imputing
+from df_impute.interface import cautions, imputing
 from df_impute.interface.adjusted import AdjustedMean
 from df_impute.interface.declared import Declared
 from df_impute.interface.nonresponse import Nonresponse
@@ -126,7 +126,11 @@ class Adjusting(Declared[Frame]):
             library_of(self._frame),
             f"Mean, {method.replace('_', ' ')}" + f" ({model})" * adjusts,
             by=tuple(domains),
-            notes=(*case.universe.notes(), *_notes(case, fitted, method, variance, len(names))),
+            notes=(
+                *case.universe.notes(),
+                *_notes(case, fitted, method, variance, len(names)),
+                *cautions.few_units(case.universe.schema, self._sample, None),
+            ),
             scale=Proportion("wilson") if case.is_share else Scale(),
             predictors=names,
             left_out=left_out,

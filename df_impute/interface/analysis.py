@@ -9,7 +9,7 @@ import numpy as np
 from df_impute.errors import SchemaError
 from df_impute.estimation import descriptive, summaries
 from df_impute.estimation.joint import JointTest
-from df_impute.estimation.scales import Correlation, Interval, Proportion
+from df_impute.estimation.scales import Correlation, Interval, Means, Proportion, Totals
 from df_impute.frames.libraries import Frame
 from df_impute.interface.estimates import Estimates
 from df_impute.interface.estimators import Columns, Estimator, names_in
@@ -31,6 +31,8 @@ class Analyses(ABC, Generic[Frame]):
         df: float | None = None,
     ) -> Estimates[Frame]:
         """The mean of each column, among those who were asked.
+
+        That of a column with two labels, or of 0 and 1, is a share, and has Wilson's interval.
 
         Parameters
         ----------
@@ -56,7 +58,8 @@ class Analyses(ABC, Generic[Frame]):
         estimator, names = self._estimator(by, where, df), _some(columns)
         universe = estimator.universe(names)
         targets = [summaries.amount(universe, name) for name in names]
-        return estimator.describe("Mean", universe, targets, descriptive.means)
+        binary = [t.terms[0] for t in targets if summaries.is_indicator(universe, t)]
+        return estimator.describe("Mean", universe, targets, descriptive.means, Means(binary))
 
     def total(
         self,
@@ -81,7 +84,9 @@ class Analyses(ABC, Generic[Frame]):
         estimator, names = self._estimator(by, where, df), _some(columns)
         universe = estimator.universe(names)
         targets = [summaries.tally(universe, name) for name in names]
-        return estimator.describe("Total", universe, targets, descriptive.totals)
+        counted = [target for target in targets if summaries.is_indicator(universe, target)]
+        scale = Totals(frozenset(term for target in counted for term in target.terms))
+        return estimator.describe("Total", universe, targets, descriptive.totals, scale)
 
     def proportion(
         self,
@@ -111,8 +116,9 @@ class Analyses(ABC, Generic[Frame]):
         1  g[b]       0.5
         """
         estimator, names = self._estimator(by, where, df), _some(columns)
-        scale, universe = Proportion(interval), estimator.universe(names)
+        universe = estimator.universe(names)
         targets = [summaries.levels(universe, name) for name in names]
+        scale = Proportion(interval, [target.terms for target in targets])
         title = f"Proportion, {interval} intervals"
         return estimator.describe(title, universe, targets, descriptive.shares, scale)
 
@@ -182,6 +188,7 @@ class Analyses(ABC, Generic[Frame]):
         *,
         offset: str | None = None,
         effects: Literal["fixed", "random"] | None = None,
+        robust: bool | None = None,
         by: Columns | None = None,
         where: str | None = None,
         df: float | None = None,
@@ -199,6 +206,10 @@ class Analyses(ABC, Generic[Frame]):
             A term with a coefficient of one, such as ``"np.log(exposure)"``.
         effects : {"fixed", "random"}, optional
             Person effects in a linear model of a declared panel.
+        robust : bool, optional
+            True gives sandwich standard errors, and False those of the model. By default they
+            are sandwich errors under a design, group or panel, and for a family of counts whose
+            outcome is no count, such as a binary one. False is refused under a declared design.
         by, where, df
             As for `mean`.
 
@@ -212,7 +223,7 @@ class Analyses(ABC, Generic[Frame]):
         0  Intercept       2.0
         1     g[T.b]       4.0
         """
-        return self._estimator(by, where, df).regress(formula, family, offset, effects)
+        return self._estimator(by, where, df).regress(formula, family, offset, effects, robust)
 
     def pool(
         self, analysis: Callable[[Frame], Any], *, df: float | None = None
@@ -239,10 +250,10 @@ class Analyses(ABC, Generic[Frame]):
         return self._estimator(None, None, df).pool(analysis)
 
     def pool_test(self, test: Callable[[Frame], Any]) -> JointTest:
-        """Run a chi-squared test on each completed frame, and pool the statistics by D2.
+        """Run a chi-squared or F test on each completed frame, and pool the statistics by D2.
 
-        `test` returns ``(statistic, df)``, or a test result of scipy, statsmodels, linearmodels
-        or lifelines that holds both.
+        `test` returns ``(statistic, df)``, ``(F, df1, df2)``, or a test result of scipy,
+        statsmodels, linearmodels or lifelines that holds them. An F test keeps its denominator df.
 
         Examples
         --------

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from df_impute.arrays import Floats
 from df_impute.errors import DataError, SchemaError, few, suggestion
-from df_impute.estimation import joint
-from df_impute.estimation.hypotheses import Hypothesis, Names
+from df_impute.estimation import testing
+from df_impute.estimation.hypotheses import Constraints, Hypothesis, Names
 from df_impute.estimation.joint import JointTest
 from df_impute.estimation.pooling import Analysis, Pooled, pool
-from df_impute.estimation.scales import Exponential, Proportion, RSquared, Scale
+from df_impute.estimation.scales import Exponential, Means, RSquared, Scale, Totals
 from df_impute.frames.libraries import PANDAS, Frame, Library
 from df_impute.interface import display
 from df_impute.interface.plots import figures
@@ -128,7 +126,11 @@ class Estimates(Generic[Frame]):
     def test(
         self, *hypotheses: Hypothesis | Sequence[Hypothesis], equal: bool = False
     ) -> JointTest:
-        """Test several terms or linear hypotheses at once, by the D1 Wald test.
+        """Test several terms or linear hypotheses at once.
+
+        The test is D1, adjusted for the df of a design. Shares are compared between domains by
+        Pearson's test, with the correction of Rao and Scott under a design, and one share is
+        compared with a number by the score test. The result's `method` says which it was.
 
         Parameters
         ----------
@@ -147,18 +149,15 @@ class Estimates(Generic[Frame]):
         >>> result.test("a = b")
         Wald: F(1, 20.0) = 2, p_value = 0.173, riv = 0
         """
-        if equal and not hypotheses:
-            pooled = _differences(self.pooled, self.labels, self._alike())
-        elif equal:
-            pooled = self._combined(hypotheses)
-            names = [str(key[0]) for key in pooled.keys]
-            pooled = _differences(pooled, names, [list(range(len(names)))])
+        shares = self.scale.shares(self.pooled)
+        if hypotheses or not equal:
+            constraints = self._constraints(hypotheses)
+            constraints = constraints.equal() if equal else constraints
+        elif self.by and set(self._terms()) <= {term for column in shares for term in column}:
+            return testing.same_shares(self.pooled, shares)
         else:
-            pooled = self._combined(hypotheses)
-        if (unknown := np.isnan(pooled.std_error)).any():
-            absent = [pooled.keys[i][0] for i in np.flatnonzero(unknown).tolist()]
-            raise DataError(f"There is no estimate or standard error of {few(absent)} to test.")
-        return joint.wald(pooled)
+            constraints = Constraints.of_equality(self.labels, self._alike())
+        return testing.linear(self.pooled, constraints, shares)
 
     def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Estimates[Frame]":
         """Linear combinations of the estimates, written as for `test`, on the scale of pooling.
@@ -174,7 +173,7 @@ class Estimates(Generic[Frame]):
         scale = self.scale if isinstance(self.scale, Exponential) else Scale()
         units = f" in {self.scale.pooled_as}" if self.scale.pooled_as != scale.pooled_as else ""
         title = f"Contrasts{units} of: {self.title}"
-        pooled = self._combined(combinations)
+        pooled = self._constraints(combinations).apply(self.pooled).with_effective_df()
         groups = {str(name): [str(name)] for name, *_ in pooled.keys}  # plotted like coefficients
         return Estimates(pooled, self.library, title, notes=self.notes, scale=scale, groups=groups)
 
@@ -239,7 +238,7 @@ class Estimates(Generic[Frame]):
         >>> dfi.Estimates.single(["a"], [0.0], [1]).exp().to_frame().conf_high.round(2).item()
         7.1
         """
-        if self.scale != Scale():
+        if type(self.scale) not in (Scale, Means, Totals):
             raise ValueError("Only coefficients and means can be exponentiated, and only once.")
         pooled = self.pooled
         if self.groups:
@@ -324,36 +323,27 @@ class Estimates(Generic[Frame]):
             groups[name] = [i for term in terms for i in places.get(term, ())]
         return groups | places
 
+    def _terms(self) -> list[str]:
+        return list(dict.fromkeys(str(key[0]) for key in self.pooled.keys))
+
     def _alike(self) -> list[list[int]]:
         """The sets of estimates that `equal=True` compares when none is named."""
         if not self.by:
             return [list(range(len(self.pooled.keys)))]
-        places, terms = self._places(), list(dict.fromkeys(str(k[0]) for k in self.pooled.keys))
-        if isinstance(self.scale, Proportion):
-            # Shares add up to 1, so an unused level and the last one say nothing new.
-            terms = [term for term in terms if self.pooled.estimate[places[term]].any()]
-            columns = [term.partition("[")[0] for term in terms]
-            last = dict(zip(columns, terms, strict=True))
-            implied = {term for column, term in last.items() if columns.count(column) > 1}
-            terms = [term for term in terms if term not in implied]
-        return [places[term] for term in terms]
+        places = self._places()
+        return [places[term] for term in self._terms()]
 
-    def _combined(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Pooled:
-        names = Names(self.labels, self._places())
-        rows: dict[str, Floats] = {}
+    def _constraints(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Constraints:
+        flat: list[Any] = []
         for given in hypotheses:
-            for hypothesis in given if isinstance(given, list | tuple) else [given]:
-                rows |= names.constraints(cast(Hypothesis, hypothesis))
-        if not rows:
-            raise SchemaError(f"Name the terms or equations. The terms are {few(self.labels)}.")
-        matrix = np.array(list(rows.values()))
-        if matrix[:, -1].any() and self.scale.pooled_as:
+            flat += given if isinstance(given, list | tuple) else [given]
+        constraints = Names(self.labels, self._places()).constraints(flat)
+        if constraints.constants.any() and self.scale.pooled_as:
             raise SchemaError(
                 f"These estimates are pooled as {self.scale.pooled_as}, so a constant would be "
                 "misread. Compare them with each other or with zero, or read their intervals."
             )
-        pooled = self.pooled.combined([(name,) for name in rows], matrix[:, :-1])
-        return replace(pooled, draws=pooled.draws + matrix[:, -1])
+        return constraints
 
     def _columns(self, level: float) -> dict[str, Any]:
         pooled = self.pooled
@@ -374,17 +364,6 @@ class Estimates(Generic[Frame]):
         names = dict.fromkeys(["term", *self.by, *_MAIN, *(n for n in _SIZES if n in columns)])
         title = self.title + (f" ({self.pooled.m} imputations)" if self.pooled.m > 1 else "")
         return title, {name: list(columns[name]) for name in names}, self.notes
-
-
-def _differences(pooled: Pooled, labels: Sequence[str], sets: Sequence[Sequence[int]]) -> Pooled:
-    """Each estimate less the one before it in its set."""
-    pairs = [pair for places in sets for pair in pairwise(places)]
-    if not pairs:
-        raise SchemaError("equal=True needs at least two estimates.")
-    weights = np.zeros((len(pairs), len(labels)))
-    for row, pair in zip(weights, pairs, strict=True):
-        row[list(pair)] = -1, 1
-    return pooled.combined([(f"{labels[b]} - {labels[a]}",) for a, b in pairs], weights)
 
 
 def _stem(term: str) -> str:

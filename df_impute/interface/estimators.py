@@ -14,9 +14,10 @@ from df_impute.estimation.pooling import Analysis, Pooled, pool
 from df_impute.estimation.scales import Scale
 from df_impute.estimation.summaries import Target, summarise
 from df_impute.estimation.universe import Universe
-from df_impute.frames import results
+from df_impute.frames import foreign_tests, results
 from df_impute.frames.completed import Completed
 from df_impute.frames.libraries import Library
+from df_impute.interface import cautions
 from df_impute.interface.estimates import Estimates
 from df_impute.linear.fitting import ORDERED, check_family
 from df_impute.schema import Declarations, coercion
@@ -71,6 +72,9 @@ class Estimator:
         pooled = summarise(universe, targets, statistic)
         shared = set.intersection(*(set(target.names) for target in targets))
         notes = universe.notes(apart={name for t in targets for name in t.names} - shared)
+        related = [(target.names, [*target.names, *universe.selecting]) for target in targets]
+        notes += cautions.omitted(self.completed.omissions, related)
+        notes += cautions.few_units(self.schema, self.sample, self.df)
         result = self._wrap(pooled, title, notes, tuple(universe.by), scale=scale or Scale())
         if not np.isnan(pooled.std_error).any():
             return result
@@ -84,7 +88,9 @@ class Estimator:
             )
         return result
 
-    def regress(self, text: str, family: str, offset: str | None, effects: Any) -> Estimates[Any]:
+    def regress(
+        self, text: str, family: str, offset: str | None, effects: Any, robust: bool | None
+    ) -> Estimates[Any]:
         # formulaic is slow to import.
         from df_impute.frames.formulas import Formula
         from df_impute.interface.models import OwnModel
@@ -97,13 +103,29 @@ class Estimator:
             raise SchemaError("effects= needs a panel: declare panel=(person, wave).")
         if effects and family != "gaussian":
             raise SchemaError("effects= is for the gaussian family. Others cluster by person.")
+        if robust not in (None, True, False):
+            raise ValueError(f"robust= is True or False, and not {robust!r}.")
+        if robust is not None and not robust and self.sample.declared:
+            raise SchemaError(
+                "The model's own standard errors are wrong under the declared sample design. "
+                "Drop robust=False, or declare no weights=, strata=, psu= or fpc=."
+            )
         formula = Formula(text, offset, absorbed_constant=family in ORDERED or effects == "fixed")
         person = self.schema.panel[:1] if effects and self.schema.panel else ()
         universe = self.universe([*formula.names, *person])
-        regression = Regression(formula, family, universe, effects)
+        regression = Regression(formula, family, universe, effects, robust)
         title = f"{text}, {f'{effects} effects' if effects else family}"
         about = {"groups": regression.groups, "model": OwnModel(regression)}
-        return self._wrap(regression.pooled(), title, regression.notes, tuple(universe.by), **about)
+        pooled = regression.pooled()
+        related = [(formula.names, [*formula.names, *universe.selecting])]
+        notes = [*regression.notes, *cautions.omitted(self.completed.omissions, related)]
+        if not regression.model_based:
+            notes += cautions.few_units(self.schema, self.sample, self.df)
+        if self.df is None and regression.rare_terms:
+            notes.append(
+                f"Fewer df for {few(regression.rare_terms)}, which rest on few rows or PSUs."
+            )
+        return self._wrap(pooled, title, notes, tuple(universe.by), **about)
 
     def pool(self, analysis: Callable[[Any], Any]) -> Estimates[Any]:
         from df_impute.interface.models import ForeignModel
@@ -144,13 +166,20 @@ class Estimator:
         return self._wrap(pooled, "Pooled estimates", notes, model=ForeignModel(statistics))
 
     def pool_test(self, test: Callable[[Any], Any]) -> joint.JointTest:
-        frames = map(self.completed.frame, range(len(self.completed)))
-        statistics, dfs = np.array([results.read_chi_square(test(frame)) for frame in frames]).T
-        if np.ptp(dfs):
-            raise DataError(
-                f"The tests have different df, {few(np.unique(dfs))}. Merge rare levels."
+        tests = []
+        for i in range(len(self.completed)):
+            result = test(self.completed.frame(i))
+            tests.append(foreign_tests.read_test(result))
+        if not self.sample.independent and foreign_tests.ignores_design(result):
+            warn(
+                "scipy's tests take rows to be independent and unweighted, so this p-value ignores "
+                "the declared design. For a table, use proportion(a, by=b).test(equal=True)."
             )
-        return joint.chi_squares(statistics, float(dfs[0]))
+        if len(dfs := sorted({each.df1 for each in tests})) > 1:
+            raise DataError(f"The tests have different df, {few(dfs)}. Merge rare levels.")
+        statistics = np.array([each.df1 * each.statistic for each in tests])
+        complete_df = min(self.sample.df, *(each.df2 for each in tests))
+        return joint.chi_squares(statistics, dfs[0], complete_df)
 
     def _wrap(
         self,

@@ -91,7 +91,9 @@ class Doubted(Regression):
     def __init__(self, formula: Formula, family: str, universe: Universe, holes: Holes) -> None:
         self.holes, self.dropped = holes, 0
         self.inputs = list(holes.names)
-        super().__init__(formula, family, universe)
+        # Without a design the models are weighed by their likelihoods, and have those errors.
+        robust = False if universe.sample.independent else None
+        super().__init__(formula, family, universe, robust=robust)
 
     def scenes(self) -> Iterator[Scene]:
         for frame, scene in enumerate(super().scenes()):

@@ -287,6 +287,7 @@ class MultiplyImputed(
         if not frames:
             raise IndexError(f"That selects none of the {len(self)} imputations.")
         completed = Listed(frames, self.schema, self.completed.best_guesses)
+        completed.omissions = self.completed.omissions
         return MultiplyImputed(completed, self.schema, self.sample)
 
     def _estimator(self, by: Columns | None, where: str | None, df: float | None) -> Estimator:

@@ -18,6 +18,7 @@ from df_impute.estimation.variance import Design
 from df_impute.frames.completed import Completed
 from df_impute.frames.formulas import Formula
 from df_impute.frames.libraries import Library
+from df_impute.interface import cautions
 from df_impute.interface.averaged import Averaged
 from df_impute.interface.estimates import Estimates
 from df_impute.interface.estimators import Columns, check_df, names_in
@@ -225,6 +226,7 @@ def _analyse_frame(
         covariance_of(fits, design),
         np.repeat([fit.df for fit in fits], size),
         {"n": np.repeat(np.concatenate([each.counts for each in compared]), size) * 1.0},
+        design_based=design is not None,
     )
     keys = [(term, *domain) for domain in domains for term in comparer.terms]
     estimators = {
@@ -251,7 +253,8 @@ def _side_by_side(
     ]
     df, n, weighted_n = np.repeat(lines, len(keys) // len(domains), axis=0).T
     estimate = np.concatenate([each.estimate for each in models])
-    return Analysis(keys, estimate, covariance, df, {"n": n, "weighted_n": weighted_n})
+    sizes = {"n": n, "weighted_n": weighted_n}
+    return Analysis(keys, estimate, covariance, df, sizes, design_based=design is not None)
 
 
 def _differences(separate: Pooled) -> Pooled:
@@ -315,6 +318,7 @@ def _pattern_table(
 
 def _notes(model: Doubted, patterns: list[Patterns], options: Options, seed: int) -> list[str]:
     notes, universe = model.notes, model.universe
+    notes += cautions.few_units(universe.schema, universe.sample, options.df)
     if universe.sample is INDEPENDENT:
         notes.append("Any design is ignored: the rows count as independent and unweighted.")
     if universe.m == 1:

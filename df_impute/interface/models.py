@@ -53,7 +53,7 @@ class OwnModel:
                 sizes = np.array([(len(rows), d.weights.sum()) for d, rows in fitted.values()])
                 df = np.inf if self.model_based else design.df
                 counts = {"n": sizes[:, 0], "weighted_n": sizes[:, 1]}
-                yield Analysis(list(fitted), z, covariance, df, counts)
+                yield Analysis(list(fitted), z, covariance, df, counts, not self.model_based)
 
         return pool(analyses())
 
@@ -65,6 +65,11 @@ class OwnModel:
             raise DataError(
                 f"{method} pools likelihood ratios, which weights, clusters and panels invalidate. "
                 'Use method="D1", which follows the design.'
+            )
+        if not (ours.model_based and theirs.model_based):
+            raise DataError(
+                f"{method} pools likelihood ratios, which ignore the robust standard errors of "
+                'these fits. Use method="D1".'
             )
         if len(ours.universe.domains) > 1:
             raise DataError(f'{method} compares two single models. Drop by=, or use method="D1".')

@@ -12,6 +12,7 @@ from df_impute.estimation import summaries
 from df_impute.estimation.design import Sample
 from df_impute.estimation.labels import numbers_of
 from df_impute.estimation.pooling import Analysis
+from df_impute.estimation.support import Groups, Support
 from df_impute.estimation.universe import Scene, Universe
 from df_impute.frames import advice
 from df_impute.frames.validation import Validated
@@ -187,7 +188,15 @@ class Nonresponse:
         if covariance.ndim == 2:
             blank = np.outer(blank, blank)
         df = np.minimum(problem.design.df, np.maximum(sizes["n"] - 1, 1))
-        return Analysis(keys, fitted.estimate(problem.method), covariance * blank, df, sizes)
+        covariance = covariance * blank
+        support = None
+        if covariance.ndim == 2:
+            answered = ~np.isnan(problem.y[:, 0])
+            rows, domain = problem.rows[answered], problem.domain[answered]
+            owner = np.tile(np.arange(problem.n_domains), len(terms))
+            groups = Groups.of(problem.design, rows, domain, owner, np.diag(covariance))
+            support = Support.of(groups, len(keys))
+        return Analysis(keys, fitted.estimate(problem.method), covariance, df, sizes, True, support)
 
     def _warn_of_totals(self, names: Sequence[str], respondents: Ints) -> None:
         y = self.y[respondents, 0]

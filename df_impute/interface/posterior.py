@@ -71,7 +71,7 @@ class Posterior(Estimates[Frame]):
     def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Posterior[Frame]":
         """The posterior of linear combinations of the terms, written as for `test`."""
         draws = replace(self.pooled, draws=np.concatenate(list(self._samples)))
-        combined = replace(self, pooled=draws)._combined(combinations)
+        combined = self._constraints(combinations).apply(draws)
         samples = combined.draws.reshape(*self._samples.shape[:2], -1)
         names = [str(name) for name, *_ in combined.keys]
         pooled, scale = summarised(names, samples, int(self.pooled.sizes["n"][0]))

@@ -1,6 +1,8 @@
 """A formula, a family and a universe: the matrices of each frame, and their pooled fit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,6 +14,7 @@ from df_impute.estimation import panel
 from df_impute.estimation.labels import members, renumber
 from df_impute.estimation.models import Layout, Regressed, covariance_of, regress, unestimated
 from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.support import Coefficients, Predictors, Support
 from df_impute.estimation.universe import Scene, Universe
 from df_impute.estimation.variance import Design
 from df_impute.frames.factors import Amounts
@@ -41,12 +44,20 @@ class Regression:
     ----------
     terms : the names of the parameters, in the order of `layout`.
     groups : the terms that belong to a formula's term or variable.
+    rare_terms : those that `pooled` gave fewer df than the design has.
     """
 
     def __init__(
-        self, formula: Formula, family: str, universe: Universe, effects: Effects | None = None
+        self,
+        formula: Formula,
+        family: str,
+        universe: Universe,
+        effects: Effects | None = None,
+        robust: bool | None = None,
     ) -> None:
         self.formula, self.universe, self.effects = formula, universe, effects
+        self.robust = robust
+        self.rare_terms: list[str] = []
         self.matrix = ModelMatrix(formula, self._samples)
         self.outcome = Outcome(formula.outcome, family, self._samples)
         self.layout = Layout(family, len(self.matrix.columns), len(self.outcome.classes))
@@ -71,18 +82,26 @@ class Regression:
         groups = {**{column: [column] for column in columns}, **self.matrix.groups}
         self.groups = {k: [p + name for p in prefixes for name in v] for k, v in groups.items()}
 
-    @property
+    @cached_property
     def model_based(self) -> bool:
-        """The likelihood gives the variance, because no design says otherwise."""
+        """The likelihood gives the variance, because nothing calls for a sandwich."""
+        if self.robust is not None:
+            return not self.robust
         sample, schema = self.universe.sample, self.universe.schema
-        return sample.independent or bool(self.effects and not sample.declared and not schema.group)
+        if sample.independent:
+            return not self._counts_nothing()
+        return bool(self.effects and not sample.declared and not schema.group)
 
     @property
     def notes(self) -> list[str]:
+        sample = self.universe.sample
         notes = [*self.universe.notes(), *filter(None, [self.outcome.note])]
-        if self.effects and self.model_based:
-            notes = [note for note in notes if note not in self.universe.sample.notes]
-            notes.append("Standard errors are classical. Declare psu= to cluster them.")
+        if self.model_based and not sample.independent:
+            notes = [note for note in notes if note not in sample.notes]
+            notes.append("Standard errors are classical. robust=True clusters them.")
+        elif not self.model_based and sample.independent:
+            reason = "" if self.robust else ", because the outcome is no count"
+            notes.append(f"Standard errors are robust (sandwich){reason}.")
         return notes
 
     def problems(self) -> Iterator[tuple[list[Problem], Design]]:
@@ -126,9 +145,12 @@ class Regression:
                 df, n, weighted_n = np.repeat(by_domain, len(self.terms), axis=0).T
                 estimate = np.concatenate([fit.estimate for fit in fits])
                 sizes = {"n": n, "weighted_n": weighted_n}
-                yield Analysis(keys, estimate, covariance_of(fits, basis), df, sizes)
+                covariance = covariance_of(fits, basis)
+                yield Analysis(keys, estimate, covariance, df, sizes, not self.model_based)
 
         pooled = pool(analyses())
+        if not self.model_based and self.layout.width:
+            pooled = self._supported(pooled)
         answered = pooled.sizes["n"] > 0
         if failed := [i for i in failures if answered[i * len(self.terms)]]:
             where = few([domains[i] for i in failed])
@@ -162,14 +184,73 @@ class Regression:
                 warn(f"No estimate for {few(np.array(self.terms)[mask])}. {reason}")
         return np.asarray(shifted.ravel())
 
+    def _counts_nothing(self) -> bool:
+        """A family of counts is used for its log link alone, as for risk ratios or for amounts.
+
+        The variance of a count then does not apply.
+        """
+        if self.layout.family not in ("poisson", "negative_binomial"):
+            return False
+        outcomes = [np.unique(self.outcome.read(*sample)) for sample in self._samples()]
+        values = np.concatenate(outcomes)
+        return bool((values % 1).any() or values.max(initial=0) <= 1)
+
+    def _supported(self, pooled: Pooled) -> Pooled:
+        """Allow for coefficients whose sandwich rests on few of the sampled units."""
+        width = self.layout.width
+        columns = np.arange(self.layout.equations * width).reshape(self.layout.equations, width)
+        domains, design = self._predictors()
+        source = Coefficients(design.df, self._predictors, columns)
+        df = pooled.complete_df.reshape(len(domains), -1).copy()
+        bare = np.zeros(df.shape, dtype=bool)
+        for i, domain in enumerate(domains):
+            if np.isfinite(df[i]).all():  # a domain without a fit has infinite df
+                effective, bare[i, columns] = source.each(domain, design)
+                df[i, columns] = np.minimum(df[i, columns], effective)
+        lowered = (df < pooled.complete_df.reshape(df.shape)) & ~bare
+        self.rare_terms = np.array(self.terms)[lowered.any(axis=0)].tolist()
+        bare &= ~np.isnan(pooled.estimate).reshape(df.shape)
+        if bare.any():
+            warn(
+                f"No standard error for {few(np.array(self.terms)[bare.any(axis=0)])}: each "
+                f"depends on a level that lies in a single PSU, group or row, whose variance "
+                "cannot be estimated. The other terms stand. To test these, merge rare levels."
+            )
+        support = Support.of(source, len(pooled.keys))
+        pooled = replace(pooled, complete_df=df.ravel(), support=support)
+        return pooled.without_errors(bare.ravel()) if bare.any() else pooled
+
+    def _predictors(self) -> tuple[list[Predictors], Design]:
+        """Those of each domain in the first frame."""
+        problems, design = next(self.problems())
+        ordered = self.layout.family in ORDERED
+        place = {name: i + ordered for i, name in enumerate(self.matrix.columns)}
+        factors = [np.array([place[n] for n in names]) for names in self.matrix.groups.values()]
+        domains = []
+        for problem in problems:
+            try:
+                x = self._transformed(problem).x
+            except DataError:  # the domain has no fit either
+                x = problem.data.x
+            if ordered:  # the thresholds stand for a constant
+                x = np.column_stack([np.ones(len(x)), x])
+            domains.append(Predictors(x, problem.rows, factors))
+        return domains, design
+
     def _fit(self, problem: Problem, design: Design | None) -> Regressed:
-        data, rows, person = problem
         absorbed = 0
-        if person is not None and len(rows) and self.effects == "fixed":
-            data, absorbed = panel.within(data, person), int(person.max()) + 1
-        elif person is not None and len(rows):
-            data = panel.quasi_demeaned(data, person)
-        return regress(self.layout, data, rows, design, absorbed)
+        if problem.person is not None and self.effects == "fixed":
+            absorbed = int(problem.person.max(initial=-1)) + 1
+        return regress(self.layout, self._transformed(problem), problem.rows, design, absorbed)
+
+    def _transformed(self, problem: Problem) -> Rows:
+        """The rows that are fitted, with any person effects taken out."""
+        data, rows, person = problem
+        if person is None or not len(rows):
+            return data
+        if self.effects == "fixed":
+            return panel.within(data, person)
+        return panel.quasi_demeaned(data, person)
 
     def _problem(self, data: Rows, rows: Ints, table: Table) -> Problem:
         persons = self.universe.schema.panel
