@@ -152,6 +152,22 @@ def test_each_tree_guesses_by_its_own_loss(method, expected):
     assert completed.y.iloc[-1] == expected
 
 
+def test_the_cost_tree_has_the_losses_of_podolskys_figures():
+    classes = Classes(np.repeat(np.arange(3), [10, 20, 70]), np.arange(3.0), True)
+    figure_1 = np.array([[0, 80 / 10, 30 / 10], [90 / 20, 0, 30 / 20], [90 / 70, 80 / 70, 0]])
+    figure_2 = np.array([[0, 1, 2], [1, 0, 1], [2, 1, 0]])
+    assert CostTree().costs(classes) == pytest.approx(figure_1 * figure_2)
+
+
+def test_the_cost_tree_guesses_as_rpart_does():
+    """rpart 4.1.19 with those figures as its loss. Their transpose gives 0, 2, 2, 2."""
+    counts = np.array([[120, 30, 10], [20, 200, 200], [55, 110, 290], [5, 60, 900]])
+    x, y = np.indices(counts.shape).reshape(2, -1).repeat(counts.ravel(), axis=1)
+    frame = pd.DataFrame({"x": [*x, 0, 1, 2, 3], "y": [*y, None, None, None, None]})
+    completed = frame.mi.declare(ordinal="y").impute(1, method=BestGuess("cost_tree"), seed=1)[0]
+    assert completed.y[-4:].tolist() == [0, 1, 2, 2]
+
+
 def test_the_criteria_of_the_forest():
     rng, borders = np.random.default_rng(0), np.array([0, 0.2, 0.7, 1])
     codes, chances = rng.choice(3, 200, p=[0.1, 0.3, 0.6]), rng.dirichlet([1, 1, 1], 200)

@@ -120,10 +120,11 @@ class OrdinalTree(SingleTree):
 
 @dataclass(frozen=True)
 class CostTree(SingleTree):
-    """CART with the d-statistic's cost matrix: ``"cost_tree"``.
+    """CART with the ordinal loss matrix of Podolsky (2021): ``"cost_tree"``.
 
-    In the Gini impurity each class weighs as much as its mistakes cost. `BestGuess` takes a leaf's
-    cheapest class. Draws follow the leaf's real shares.
+    With N donors, of whom n[t] are in class t, guessing p for t loses |t - p| (N - n[p]) / n[t], so
+    it is dear to miss a rare class. In the Gini impurity each class weighs as much as its mistakes
+    lose. `BestGuess` takes a leaf's cheapest class. Draws follow the leaf's real shares.
 
     Parameters
     ----------
@@ -150,7 +151,9 @@ class CostTree(SingleTree):
     def costs(self, classes: Classes) -> Floats:
         if not classes.ordered:
             return 1 - np.eye(classes.size)
-        return ordinal_costs(np.bincount(classes.codes), classes.positions)
+        # The study prints the d-statistic's costs with the true class in columns, but rpart, which
+        # grew its trees, reads the true class from the rows.
+        return ordinal_costs(np.bincount(classes.codes), classes.positions).T
 
     def priors(self, classes: Classes) -> Floats:
         totals = self.costs(classes).sum(axis=1)
