@@ -196,8 +196,9 @@ class Pooled:
         part, weights = self.take(used), weights[:, used]
         if part.within.ndim == 1 and len(used) > 1:
             raise DataError(
-                "This result holds variances but no covariances, as it does past "
-                f"{JOINT_LIMIT:,} estimates. Narrow the analysis with where= and try again."
+                "This result holds variances but no covariances. Past "
+                f"{JOINT_LIMIT:,} estimates, narrow the analysis with where=. For pool, return a "
+                "covariance matrix: a robust fit of lifelines keeps none, but statsmodels' does."
             )
         return replace(
             self,

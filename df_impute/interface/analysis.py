@@ -233,11 +233,12 @@ class Analyses(ABC, Generic[Frame]):
         Parameters
         ----------
         analysis : callable
-            Takes a frame. Returns a fit of statsmodels, linearmodels or lifelines, an `Estimates`,
-            or a pair ``(estimates, covariance)``, which may have the df as a third item.
+            Takes a frame. Returns a fit of statsmodels, linearmodels or lifelines, the result of
+            ``get_margeff()``, an `Estimates`, ``(estimate, variance)`` or ``(estimates, covariance
+            matrix)``. A pair may have the df as a third item.
         df : float, optional
-            The complete-data degrees of freedom. By default they are the fit's residual df or
-            the design's df, whichever is smaller, and infinite if there are neither.
+            The complete-data degrees of freedom. By default the smallest of the fit's residual df,
+            its clusters less one and the design's df, and infinite if there are none.
 
         Examples
         --------

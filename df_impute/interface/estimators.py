@@ -1,7 +1,7 @@
 """The work behind the estimators of `MultiplyImputed`: check arguments, call down, wrap."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,11 +10,11 @@ from df_impute.errors import DataError, SchemaError, few, warn
 from df_impute.estimation import joint
 from df_impute.estimation.descriptive import Statistic
 from df_impute.estimation.design import Sample
-from df_impute.estimation.pooling import Analysis, Pooled, pool
+from df_impute.estimation.pooling import Pooled
 from df_impute.estimation.scales import Scale
 from df_impute.estimation.summaries import Target, summarise
 from df_impute.estimation.universe import Universe
-from df_impute.frames import foreign_tests, results
+from df_impute.frames import foreign_tests
 from df_impute.frames.completed import Completed
 from df_impute.frames.libraries import Library
 from df_impute.interface import cautions
@@ -128,42 +128,10 @@ class Estimator:
         return self._wrap(pooled, title, notes, tuple(universe.by), **about)
 
     def pool(self, analysis: Callable[[Any], Any]) -> Estimates[Any]:
-        from df_impute.interface.models import ForeignModel
+        from df_impute.interface.pooled_fits import pool_fits  # which imports formulaic
 
-        statistics = []
-        own: dict[str, Any] = {}  # how to show the result, if `analysis` returns our own type
-
-        def analyses() -> Iterator[Analysis]:
-            for i in range(len(self.completed)):
-                result = analysis(self.completed.frame(i))
-                statistics.append(results.read_statistics(result))
-                if not isinstance(result, Estimates):
-                    yield results.read_fit(result)
-                    continue
-                own.update(title=result.title, notes=result.notes, by=result.by)
-                own.update(scale=result.scale, groups=result.groups)
-                each = result.pooled
-                yield Analysis(each.keys, each.estimate, each.covariance, each.df, each.sizes)
-
-        pooled = pool(analyses())
-        if absent := [
-            k[0] for k, e in zip(pooled.keys, pooled.estimate, strict=True) if np.isnan(e)
-        ]:
-            warn(
-                f"No estimate of {few(absent)}, which some imputations lack. If a reference level "
-                "is absent there, that factor's other terms are wrong too. Merge rare levels."
-            )
-        if own:
-            return self._wrap(pooled, **own)
-        notes = []
-        if self.sample.declared:
-            notes.append("The variances are the function's own: it must apply the design itself.")
-        if not self.sample.independent and self.df is None:
-            pooled = replace(pooled, complete_df=np.minimum(pooled.complete_df, self.sample.df))
-            notes.append(f"The design allows {self.sample.df:,.0f} complete-data df.")
-        elif self.df is None and np.isinf(pooled.complete_df).all():
-            notes.append("The fits report no residual df, so they count as infinite. Set df=.")
-        return self._wrap(pooled, "Pooled estimates", notes, model=ForeignModel(statistics))
+        pooled, about = pool_fits(analysis, self.completed, self.sample, self.df is not None)
+        return self._wrap(pooled, **about)
 
     def pool_test(self, test: Callable[[Any], Any]) -> joint.JointTest:
         tests = []

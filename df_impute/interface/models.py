@@ -99,6 +99,16 @@ class ForeignModel:
     def likelihood_test(self, null: Model, method: str, extra: int) -> JointTest:
         if method != "D2" or not isinstance(null, ForeignModel):
             raise DataError(f'{method} needs two fits from regress. Use method="D1" or "D2".')
+        if not (self.model_based and null.model_based):
+            raise DataError(
+                "D2 pools likelihood ratios, which ignore the robust standard errors of these "
+                'fits. Use method="D1".'
+            )
+        if any(each.get("restricted") for each in (*self.statistics, *null.statistics)):
+            raise DataError(
+                "The restricted likelihoods of models with different terms cannot be compared. "
+                'Fit with reml=False, or use method="D1".'
+            )
         full = Likelihoods(self._each("log_likelihood"), np.nan, extra)
         small = Likelihoods(null._each("log_likelihood"), np.nan, 0)
         return comparison.likelihood_test(method, full, small)

@@ -63,7 +63,8 @@ def test_lifelines_fits_are_pooled_and_their_df_assumption_is_stated(frames, pla
 
 
 def test_a_design_gives_its_df_to_a_foreign_fit(clustered):
-    result = clustered.pool(lambda d: smf.ols("y ~ x", d).fit())
+    with pytest.warns(dfi.ImputationWarning, match="ignores the weights"):
+        result = clustered.pool(lambda d: smf.ols("y ~ x", d).fit())
     assert set(result.pooled.complete_df) == {18}
     assert "must apply the design itself" in repr(result)
 
