@@ -11,6 +11,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
+
+from df_impute import interrupts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,8 +39,8 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except (OSError, RuntimeError):  # an install without source, or with nowhere to write
         compiled = numba.njit(**_OPTIONS)(function)
-    if hasattr(compiled, "compile"):  # absent if numba is switched off
-        compiled.compile = _in_haste()(compiled.compile)
+    if isinstance(compiled, CPUDispatcher):  # it is a plain function if numba is switched off
+        compiled.__class__ = _Kernel
     return cast(Function, compiled)
 
 
@@ -51,6 +54,20 @@ def lean_kernel(function: Function) -> Function:
     return compiled
 
 
+class _Kernel(CPUDispatcher):
+    """numba cannot take a KeyboardInterrupt while it compiles or hands back a result."""
+
+    __call__ = interrupts.whole(CPUDispatcher.__call__)
+
+    def compile(self, sig: Any) -> Any:
+        # Compiling one kernel may take many that it calls. Between them it is safe to stop.
+        interrupts.raise_if_pressed()
+        with _in_haste():
+            compiled = super().compile(sig)
+        interrupts.raise_if_pressed()
+        return compiled
+
+
 @contextmanager
 def _in_haste() -> Iterator[None]:
     """Compile sooner, with the garbage collector paused and LLVM at level 2.
@@ -58,11 +75,13 @@ def _in_haste() -> Iterator[None]:
     Level 3 makes our loops no faster.
     """
     config: Any = numba.config
-    collecting, level = gc.isenabled(), config.OPT
-    gc.disable()
-    if lowered := level == 3 and not level.is_opt_max:
-        config.OPT = type(level)(2)
+    collecting = gc.isenabled()
+    level = config.OPT
+    lowered = level == 3 and not level.is_opt_max
     try:
+        gc.disable()
+        if lowered:
+            config.OPT = type(level)(2)
         yield
     finally:
         if collecting:

@@ -23,8 +23,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from df_impute import limits
 from df_impute.arrays import Floats, Ints
-from df_impute.interface.imputing import positive
 from df_impute.interface.learners import Classifies, ClassScorer, Learner, Regresses, Scorer
 from df_impute.interface.tree_rules import TreeRules
 from df_impute.trees.forest import grow_forest, tried_by_default
@@ -55,7 +55,7 @@ class _Tree(Learner):
         if self.cv is None:
             self.tree_ = grower.tree()
         else:
-            if positive("cv", self.cv) < 2 or not self.standard_errors >= 0:
+            if limits.positive("cv", self.cv) < 2 or not self.standard_errors >= 0:
                 raise ValueError("cv must be at least 2, and standard_errors at least 0.")
 
             def misclassified(tree: KeptTree, nodes: Ints, donors: Ints) -> Floats:
@@ -221,7 +221,7 @@ class _GuideForest(Learner):
         """Grow the trees, and predict each row from those that did not draw it."""
         grower = self._grower(X, y, sample_weight, Growth())
         growth = Growth("guide", n_tried=self._tried(), **_limits(self))
-        n_trees = positive("n_estimators", self.n_estimators)
+        n_trees = limits.positive("n_estimators", self.n_estimators, limits.TREES)
         self.forest_ = grow_forest(
             replace(grower, growth=growth), n_trees, self._rng(), self.n_jobs
         )
@@ -252,7 +252,7 @@ class _GuideForest(Learner):
             return tried_by_default(count, is_classifier(self))
         if isinstance(given, Real) and not isinstance(given, Integral) and 0 < float(given) <= 1:
             return max(int(given * count), 1)
-        return min(positive("max_features", given), count)
+        return min(limits.positive("max_features", given), count)
 
 
 class GuideForestRegressor(Regresses, _GuideForest):
@@ -326,6 +326,6 @@ def _limits(model: _Tree | _GuideForest) -> dict[str, Any]:
     leaf, depth = model.min_samples_leaf, model.max_depth
     leaf = (2 if is_classifier(model) else 5) if leaf is None else leaf
     return {
-        "min_leaf": positive("min_samples_leaf", leaf),
-        "max_depth": None if depth is None else positive("max_depth", depth),
+        "min_leaf": limits.positive("min_samples_leaf", leaf),
+        "max_depth": None if depth is None else limits.positive("max_depth", depth),
     }

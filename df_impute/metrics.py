@@ -8,6 +8,7 @@ completed data. Read it beside `share_distance` or `distribution_distance`.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -296,7 +297,7 @@ def _classes(levels: Levels, ordered: bool, **given: Any) -> tuple[Sequence[Labe
         if ordered and any(isinstance(label, str) for label in found):
             raise DataError("Text has no order of its own. Pass levels=, from lowest to highest.")
         levels = sorted(found, key=lambda label: (isinstance(label, str), label))
-    levels = list(levels)
+    levels = list(islice(levels, _MAX_CLASSES + 1))
     if len(levels) > _MAX_CLASSES or len(set(levels)) < len(levels):
         raise DataError(f"The levels must be distinct, and at most {_MAX_CLASSES:,}.")
     codes = []

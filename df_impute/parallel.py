@@ -13,6 +13,8 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from df_impute import interrupts, limits
+
 Result = TypeVar("Result")
 
 _SECONDS_BEFORE_BAR = 2
@@ -29,6 +31,7 @@ class Progress:
         self._bar, self.stop = bar, Event()
 
     def tick(self) -> None:
+        interrupts.raise_if_pressed()
         if self.stop.is_set():
             raise Stopped
         if self._bar is not None:
@@ -52,12 +55,15 @@ def run_all(
     `n_jobs=None` takes what `joblib.parallel_config` says, or else every core. A Dask cluster is
     sent `shared` once, so put the data there and keep the jobs small.
     """
+    jobs = list(jobs)
     n_jobs = workers(n_jobs, worth_threads)
+    if not on_cluster():  # joblib would start every worker, with or without a job for it
+        n_jobs = min(n_jobs, max(len(jobs), 1))
     # `disable=None` keeps the bar out of pipes and log files.
     bar = tqdm(total=ticks, desc=label, delay=_SECONDS_BEFORE_BAR, disable=None, leave=False)
     progress = Progress(bar)
     try:
-        with bar, one_blas_thread():
+        with interrupts.watched(), bar, one_blas_thread():
             if n_jobs == 1:
                 return [work(shared, progress, *job) for job in jobs]
             parcel = _send(_Parcel(shared)) if on_cluster() else _Parcel(shared)
@@ -74,15 +80,17 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 
 def workers(n_jobs: int | None, worth_threads: bool = True) -> int:
-    """How many jobs would run at once."""
+    """How many jobs would run at once. With one, joblib runs them here, even under Dask."""
     if n_jobs is None:
         elsewhere = not getattr(_backend(), "uses_threads", False)
         n_jobs = get_active_backend()[1] or (-1 if worth_threads or elsewhere else 1)
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of jobs, or -1 for all; got {n_jobs!r:.40}.")
+    if int(n_jobs) > 1:
+        limits.positive("n_jobs", n_jobs, limits.JOBS)
     if n_jobs == 1:  # which the Dask backend would ignore
         return 1
-    return max(int(_backend().effective_n_jobs(n_jobs)), 1 + on_cluster())
+    return max(int(_backend().effective_n_jobs(n_jobs)), 1)
 
 
 def on_cluster() -> bool:

@@ -35,7 +35,8 @@ def test_compiling_restores_the_settings():
 def test_a_cached_kernel_follows_a_change_to_one_that_it_calls(tmp_path):
     (package := tmp_path / "df_impute").mkdir()
     (package / "__init__.py").touch()
-    shutil.copy(Path(df_impute.__file__).with_name("compiling.py"), package)
+    for name in ("compiling.py", "interrupts.py"):
+        shutil.copy(Path(df_impute.__file__).with_name(name), package)
     (package / "caller.py").write_text(CALLER)
     program = [sys.executable, "-B", "-c", "from df_impute.caller import ask; print(ask())"]
     for number in (1, 2):

@@ -7,7 +7,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "df_impute"
 LAYERS = [
-    {"arrays", "caching", "compiling", "errors"},
+    {"arrays", "caching", "errors", "interrupts"},
+    {"compiling", "limits"},
     {"memory", "parallel", "searching", "table"},
     {"binning", "schema"},
     {"linear", "trees"},

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 from scipy.special import expit
 
+from df_impute import limits, memory
 from df_impute.interface.schema import Schema
 from df_impute.interface.survey import Survey
 from df_impute.schema import Brackets
@@ -26,6 +27,7 @@ SCHEMA = Schema(
     strata="region",
     psu="area",
 )
+_BYTES_PER_PERSON = 400  # at the peak, while the frame is made
 
 
 def household_survey(
@@ -61,6 +63,8 @@ def household_survey(
     >>> dfi.datasets.household_survey(500).data.shape
     (500, 16)
     """
+    n = limits.positive("n", n)
+    memory.require(n * _BYTES_PER_PERSON, f"A survey of {n:,} people", "Lower n.")
     rng = np.random.default_rng(seed)
     frame = _respondents(n, rng)
     if not complete:

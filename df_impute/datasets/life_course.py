@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 from scipy.special import expit
 
+from df_impute import limits, memory
 from df_impute.arrays import Floats, Mask
 from df_impute.interface.schema import Schema
 from df_impute.interface.survey import Survey
@@ -27,6 +28,7 @@ _OPENED_BY = {
     "kind": "ever", "rating": "ever", "now": "ever", "hours": "now", "paid": "now",
     "income": "paid", "extra": "paid", "regular": "extra", "bonus": "regular",
 }  # fmt: skip
+_BYTES_PER_PERSON = 5500  # at the peak, while the frame is made
 
 
 def life_course_survey(
@@ -57,6 +59,8 @@ def life_course_survey(
     >>> survey.data.shape, survey.schema.filters["job_bonus"]
     ((400, 213), "job_regular == 'yes'")
     """
+    n = limits.positive("n", n)
+    memory.require(n * _BYTES_PER_PERSON, f"A survey of {n:,} people", "Lower n.")
     interview = _Interview(n, np.random.default_rng(seed), complete)
     for topic in _TOPICS:
         interview.ask_about(topic)

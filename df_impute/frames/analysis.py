@@ -13,6 +13,7 @@ _WRAPPED = re.compile(r"(I|C|center|scale|poly)\((.*?)(?:,\s*(?:degree\s*=\s*)?(
 def read_analysis(formula: str, family: str | None, columns: list[str]) -> Analysis:
     if family is not None and family not in FAMILIES:
         raise SchemaError(f"analysis= takes no family {family!r}. {suggestion(family, FAMILIES)}")
+    from df_impute.frames.formula_limits import check_terms
     from df_impute.frames.formulas import Formula  # formulaic is slow to import
 
     parsed, terms = Formula(formula), list[tuple[Node, ...]]()
@@ -20,6 +21,7 @@ def read_analysis(formula: str, family: str | None, columns: list[str]) -> Analy
         products: list[tuple[Node, ...]] = [()]
         for text in (part.expr for part in term.factors if part.expr in parsed.factors):
             products = [(*done, *more) for done in products for more in _expand(text, columns)]
+            check_terms(len(terms) + len(products))
         terms += filter(None, products)
     return Analysis(_expand(parsed.outcome.text, columns)[0][0], tuple(terms), family)
 

@@ -14,6 +14,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.estimation.labels import pick
+from df_impute.frames.formula_limits import BOUNDED_TRANSFORMS
 from df_impute.schema.binding import literal
 from df_impute.table import Column, Kind, Label, Table
 
@@ -71,8 +72,10 @@ class Factor:
         try:
             scope |= {f"_text{i}": _held(table[n], x) for i, (n, x) in enumerate(self._compared)}
             with np.errstate(all="ignore"):
-                scope = {**TRANSFORMS, "C": _categories, **scope}
+                scope = {**TRANSFORMS, **BOUNDED_TRANSFORMS, "C": _categories, **scope}
                 result = _understood(stateful_eval(self._code, scope, None, self.state, None))
+        except DataError as error:
+            raise DataError(f"In {self.text!r}: {error}") from None
         except Exception as error:
             raise SchemaError(f"Cannot evaluate {self.text!r} in the formula: {error}") from error
         values = result.codes if isinstance(result, Categories) else result.values

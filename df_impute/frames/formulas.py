@@ -24,10 +24,8 @@ from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, SchemaError, few
 from df_impute.estimation.labels import merge_levels
 from df_impute.frames.factors import Amounts, Categories, Factor
+from df_impute.frames.formula_limits import MAX_CELLS, MAX_COLUMNS, bounded_parser
 from df_impute.table import Label, Table
-
-MAX_COLUMNS = 3000
-MAX_CELLS = 300_000_000
 
 Samples: TypeAlias = Callable[[], Iterable[tuple[Table, Ints]]]  # each frame and its rows
 
@@ -43,7 +41,9 @@ class Formula:
         self, text: str, offset: str | None = None, *, absorbed_constant: bool = False
     ) -> None:
         try:
-            parsed: Any = formulaic.Formula(text)
+            parsed: Any = formulaic.Formula(text, _parser=bounded_parser())
+        except RecursionError:
+            raise SchemaError(f"The formula {text[:60]!r}... is too long or too deep.") from None
         except (FormulaicError, SyntaxError) as error:
             reason = re.sub(r"\x1b\[[\d;]*m", "", str(error))
             if "`.` operator" in reason:
@@ -149,7 +149,9 @@ class ModelMatrix:
     def _check_size(self, rows: int) -> None:
         def width(text: str) -> int:
             kind = self._kinds.get(text)
-            return len(kind.levels) if isinstance(kind, Categories) else 1
+            if kind is None:  # a constant
+                return 1
+            return len(kind.levels if isinstance(kind, Categories) else kind.suffixes)
 
         widths = {str(t): math.prod(width(f.expr) for f in t.factors) for t in self.formula.terms}
         if (total := sum(widths.values())) > MAX_COLUMNS or total * rows > MAX_CELLS:

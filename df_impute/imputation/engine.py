@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from df_impute import memory
+from df_impute import limits, memory
 from df_impute.imputation.chain import Chain
 from df_impute.imputation.convergence import warn_if_unmixed
 from df_impute.imputation.plan import Plan
@@ -84,6 +84,7 @@ def _chains_at_once(plan: Plan, m: int, sweeps: int, n_jobs: int | None) -> int:
         f"Imputing {len(plan.layout.observed.bins):,} rows {m:,} times",
         "Lower m, fill fewer columns with columns=, or leave some out with exclude=.",
     )
+    limits.positive("m", m, limits.IMPUTATIONS)
     wanted = workers(n_jobs, plan.layout.observed.bins.size >= _CELLS_WORTH_THREADS)
     return wanted if on_cluster() else memory.how_many_fit(min(wanted, m), chain, result)
 

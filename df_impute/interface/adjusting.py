@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.errors import DataError, SchemaError, few, suggestion, warn
 from df_impute.estimation.pooling import pool
 from df_impute.estimation.scales import Proportion, Scale
@@ -80,8 +81,9 @@ class Adjusting(Declared[Frame]):
         'pay'
         """
         self._check_options(method, model, variance)
-        n_trees, seed = imputing.positive("n_trees", n_trees), imputing.fixed_seed(seed)
-        if imputing.positive("n_bootstrap", n_bootstrap) < 2:
+        n_trees = limits.positive("n_trees", n_trees, limits.TREES)
+        seed = imputing.fixed_seed(seed)
+        if limits.positive("n_bootstrap", n_bootstrap, limits.RESAMPLES) < 2:
             raise ValueError("n_bootstrap must be at least 2, and 100 is a good start.")
         domains, excluded = list(dict.fromkeys(coercion.names(by))), coercion.names(exclude)
         wanted = None if predictors is None else coercion.names(predictors)

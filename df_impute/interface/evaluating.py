@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.errors import DataError, SchemaError
 from df_impute.evaluation import amputation
 from df_impute.evaluation.blanking import with_follow_ups
@@ -161,13 +162,13 @@ class Evaluating(Declared[Frame]):
             name,
             request,
             _labelled(methods),
-            imputing.positive("m", m),
+            limits.positive("m", m, limits.IMPUTATIONS),
             imputing.fixed_seed(seed),
         )
         trials = study.run(
             amputing.read_mechanisms(name, mechanisms),
             list(dict.fromkeys(map(amputing.read_prop, coercion.listed(props)))) or [None],
-            imputing.positive("repeats", repeats),
+            limits.positive("repeats", repeats, limits.REPEATS),
             n_jobs,
         )
         return Evaluation(study.questionnaire.table[name], trials, library_of(self._frame))

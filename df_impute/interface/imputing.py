@@ -69,12 +69,6 @@ def settings_of(request: Request) -> dict[str, Any]:
     }
 
 
-def positive(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1; got {value!r:.40}.")
-    return operator.index(value)
-
-
 def fixed_seed(seed: int | np.random.Generator | None) -> int:
     """A seed that can be recorded, so that even an unseeded run can be repeated."""
     if seed is None or isinstance(seed, np.random.Generator):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.arrays import Mask
 from df_impute.errors import DataError, SchemaError, few, suggestion, warn
 from df_impute.estimation import joint
@@ -23,7 +24,7 @@ from df_impute.interface.averaged import Averaged
 from df_impute.interface.estimates import Estimates
 from df_impute.interface.estimators import Columns, check_df, names_in
 from df_impute.interface.holes import Doubted, Holes
-from df_impute.interface.imputing import fixed_seed, positive
+from df_impute.interface.imputing import fixed_seed
 from df_impute.linear.fitting import ORDERED, check_family
 from df_impute.models.averaging import CRITERIA
 from df_impute.models.comparing import Comparer, Comparison, Split
@@ -66,8 +67,8 @@ class Options:
         if self.variance not in ("common", "pattern"):
             raise ValueError(f'variance= is "common" or "pattern", and not {self.variance!r}.')
         check_df(self.df)
-        positive("max_models", self.max_models)
-        positive("min_rows", 1 if self.min_rows is None else self.min_rows)
+        limits.positive("max_models", self.max_models, limits.MODELS)
+        limits.positive("min_rows", 1 if self.min_rows is None else self.min_rows)
 
 
 class Analysed(NamedTuple):

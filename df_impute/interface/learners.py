@@ -17,11 +17,11 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from df_impute import limits
 from df_impute.arrays import Floats
 from df_impute.binning import MAX_LEVELS, Features
 from df_impute.errors import DataError, few
 from df_impute.frames.libraries import Labels, Numbers, library_of
-from df_impute.interface.imputing import positive
 from df_impute.table import Column, Kind, Label, label_key
 from df_impute.trees.importance import importance
 from df_impute.trees.kept import Grower, Growth
@@ -126,7 +126,7 @@ class Scorer(Learner):
         if not 0 < alpha < 1:
             raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {alpha!r}.")
         grower = self._grower(X, y, None, Growth("guide"))
-        n_permutations = positive("n_permutations", n_permutations)
+        n_permutations = limits.positive("n_permutations", n_permutations, limits.RESAMPLES)
         score, important = importance(grower, self._rng(), n_permutations, alpha, n_jobs)
         order = np.argsort(-score, kind="stable")
         names = [self._coded.columns[i].name for i in order]

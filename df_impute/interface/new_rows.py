@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.arrays import Ints
 from df_impute.errors import DataError
 from df_impute.frames import stacking
@@ -17,7 +18,6 @@ from df_impute.frames.libraries import library_of
 from df_impute.frames.validation import validate
 from df_impute.imputation.engine import run_chains
 from df_impute.imputation.plan import Plan
-from df_impute.interface import imputing
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind, Table
 
@@ -75,7 +75,8 @@ def _draw(
     }
     request = replace(drawn.request, teaches=kept >= n)
     plan = Plan(Questionnaire(questionnaire.schema, table), request)
-    sweeps = plan.sweeps if iterations is None else imputing.positive("iterations", iterations)
+    sweeps = plan.sweeps if iterations is None else iterations
+    sweeps = limits.positive("iterations", sweeps, limits.ITERATIONS)
     # Under one seed, rows that arrive one at a time would all get the same luck.
     first = [_shown(column, rows[0]) for column in questionnaire.table.values()]
     seed = drawn.run.settings["seed"] * 2**32 + zlib.crc32(repr(first).encode())

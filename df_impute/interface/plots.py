@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.errors import DataError, few, suggestion
 from df_impute.evaluation.completion import Completion
 from df_impute.evaluation.diagnosis import column_r_hat, share_missing
 from df_impute.frames.encoding import check_names
 from df_impute.imputation.convergence import unmixed
 from df_impute.imputation.run import Run
-from df_impute.interface import imputing
 from df_impute.schema import Declarations, coercion
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ class Plots:
         <Figure size ... with 1 Axes>
         """
         [name] = self._named([column], self._filled(), "was not imputed")
-        tree = Completion(self._record(), 0).tree(name, imputing.positive("depth", depth))
+        tree = Completion(self._record(), 0).tree(name, limits.positive("depth", depth))
         if tree is None:
             raise DataError(f"{name!r} has no predictor or no observed value, and so no tree.")
         style = figures().style

@@ -18,7 +18,8 @@ from df_impute.estimation.support import Coefficients, Predictors, Support
 from df_impute.estimation.universe import Scene, Universe
 from df_impute.estimation.variance import Design
 from df_impute.frames.factors import Amounts
-from df_impute.frames.formulas import MAX_COLUMNS, Formula, ModelMatrix
+from df_impute.frames.formula_limits import MAX_COLUMNS
+from df_impute.frames.formulas import Formula, ModelMatrix
 from df_impute.frames.outcomes import Outcome
 from df_impute.linear.families import Rows
 from df_impute.linear.fitting import ORDERED

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from df_impute import limits, memory
 from df_impute.frames.libraries import Frame, library_of
 from df_impute.interface.declared import Declared
 from df_impute.interface.estimators import Columns
-from df_impute.interface.imputing import fixed_seed, positive
+from df_impute.interface.imputing import fixed_seed
 
 if TYPE_CHECKING:
     from df_impute.interface.posterior import ResponseModel
+
+_BYTES_PER_DRAW = 32  # of one coefficient, with the copies that its diagnostics make
 
 
 class Responding(Declared[Frame]):
@@ -79,7 +82,8 @@ class Responding(Declared[Frame]):
         # formulaic is slow to import.
         from df_impute.interface import participation, quotas, response
 
-        chains, iterations = positive("chains", chains), positive("iterations", iterations)
+        chains = limits.positive("chains", chains, limits.CHAINS)
+        iterations = limits.positive("iterations", iterations, limits.ITERATIONS)
         burn_in = iterations // 4 if burn_in is None else burn_in
         if not isinstance(burn_in, int | np.integer) or not 0 <= burn_in <= iterations - 4:
             raise ValueError(
@@ -88,6 +92,11 @@ class Responding(Declared[Frame]):
             )
         schedule = response.Schedule(chains, iterations, burn_in, fixed_seed(seed), n_jobs)
         data = participation.Participation(self._frame, self._validated, formula, auxiliary, method)
-        limits = quotas.read_quotas(data, at_most, total, within)
+        memory.require(
+            _BYTES_PER_DRAW * chains * iterations * len(data.terms),
+            f"Keeping {chains:,} chains of {iterations:,} iterations",
+            "Lower chains= or iterations=.",
+        )
+        ceilings = quotas.read_quotas(data, at_most, total, within)
         prior = response.read_prior(data, prior_mean, prior_precision, prior_variance)
-        return response.estimate(data, limits, prior, schedule, library_of(self._frame))
+        return response.estimate(data, ceilings, prior, schedule, library_of(self._frame))

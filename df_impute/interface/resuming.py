@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.errors import DataError, few
 from df_impute.frames.completed import Completed, Drawn
 from df_impute.imputation.engine import run_chains
@@ -16,7 +17,8 @@ from df_impute.interface import imputing
 def resumed(drawn: Completed, iterations: int, method: Any, n_jobs: int | None) -> Drawn:
     if not isinstance(drawn, Drawn):
         raise DataError("Only the result of impute has chains. Resume it before any pipe.")
-    iterations, run = imputing.positive("iterations", iterations), drawn.run
+    iterations = limits.positive("iterations", iterations, limits.ITERATIONS)
+    run = drawn.run
     settings = run.settings
     if settings.get("shifts"):
         raise DataError("More sweeps would wash out the shift. Resume first, and then shift.")

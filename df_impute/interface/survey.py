@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.frames import advice
 from df_impute.frames.completed import Drawn
 from df_impute.frames.libraries import Frame
@@ -157,8 +158,9 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         >>> int(imputed[0].health.isna().sum())
         0
         """
-        m = imputing.positive("m", m)
-        iterations = None if iterations is None else imputing.positive("iterations", iterations)
+        m = limits.positive("m", m)
+        if iterations is not None:
+            iterations = limits.positive("iterations", iterations, limits.ITERATIONS)
         seed, survey = imputing.fixed_seed(seed), self
         if missed_waves:
             table = self._validated.reading.table

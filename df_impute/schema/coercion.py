@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.errors import SchemaError, described
 from df_impute.table import Label
 
@@ -56,6 +57,10 @@ def listed(values: Any) -> tuple[Any, ...]:
     """One value may stand for a list of one."""
     if values is None:
         return ()
+    if isinstance(values, range) and values[limits.LISTED :]:
+        raise SchemaError(
+            f"{values} has over {limits.LISTED:,} items. Give its ends as (low, high)."
+        )
     return (values,) if isinstance(values, str) or not isinstance(values, Iterable) else (*values,)
 
 

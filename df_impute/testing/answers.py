@@ -10,6 +10,7 @@ import polars as pl
 from hypothesis import assume
 from hypothesis import strategies as st
 
+from df_impute import limits
 from df_impute.arrays import Floats, Mask
 from df_impute.errors import SchemaError
 from df_impute.frames.checks import checks
@@ -59,6 +60,7 @@ def frames(
     ...     assert frame.pay[frame.employed == "other"].isna().all()
     >>> test_only_the_employed_have_pay()
     """
+    limits.positive("max_rows", max_rows, limits.GENERATED_ROWS)
     choices = domains(schema) | {name: list(given) for name, given in (values or {}).items()}
     if not choices:
         raise SchemaError("This schema names no column. Give some with values={...}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from df_impute import limits
 from df_impute.interface.schema import Schema
 from df_impute.schema import Brackets
 
@@ -33,7 +34,7 @@ def schemas(*, max_columns: int = 8) -> st.SearchStrategy[Schema]:
     """
     if max_columns < 2:
         raise ValueError(f"max_columns must be at least 2; got {max_columns}.")
-    return _schemas(max_columns)
+    return _schemas(limits.positive("max_columns", max_columns, limits.GENERATED_COLUMNS))
 
 
 @st.composite

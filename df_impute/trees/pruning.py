@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from df_impute import interrupts
 from df_impute.arrays import Floats, Ints
 from df_impute.trees.kept import Grower, KeptTree
 
@@ -24,6 +25,7 @@ def squared_error(grower: Grower) -> Loss:
     return lambda tree, nodes, donors: ((tree.value[nodes] - grower.outputs.T[donors]) ** 2).sum(1)
 
 
+@interrupts.watched()
 def prune(
     grower: Grower,
     rng: np.random.Generator,

@@ -117,3 +117,14 @@ def test_a_killed_worker_changes_no_draw(client, household, tmp_path):
     assert killed[0] not in worker_pids(client)
     here = household.impute(method=logged_method(tmp_path), **options)
     assert_frame_equal(here.to_long(), there.to_long(), check_exact=True)
+
+
+def test_a_cluster_of_one_thread(household, imputed):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp://", **options) as cluster,
+        Client(cluster),
+        joblib.parallel_config("dask"),
+    ):
+        there = household.impute(m=3, seed=1, iterations=5)
+    assert_frame_equal(there.to_long(), imputed.to_long(), check_exact=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from df_impute import limits
 from df_impute.arrays import Floats, Ints
 from df_impute.imputation.methods.calibration import calibrated, log_odds
 from df_impute.imputation.methods.forecasts import Classes, Classifier
@@ -85,6 +86,7 @@ class Svm(CrossFitted):
     def __post_init__(self) -> None:
         if self.landmarks < 1 or not self.cost > 0:
             raise ValueError("Svm needs at least one landmark, and a positive cost.")
+        limits.positive("landmarks", self.landmarks, limits.UNITS)
 
     def features(self, x: Floats, seed: int) -> Scorer:
         from sklearn.kernel_approximation import Nystroem
@@ -141,6 +143,7 @@ class NeuralNetwork(CrossFitted):
     def __post_init__(self) -> None:
         if self.hidden < 1 or not self.decay >= 0:
             raise ValueError("NeuralNetwork needs at least one hidden unit, and decay >= 0.")
+        limits.positive("hidden", self.hidden, limits.UNITS)
 
     def scorer(self, x: Floats, classes: Classes, rows: Ints, seed: int) -> Scorer:
         from sklearn.neural_network import MLPClassifier

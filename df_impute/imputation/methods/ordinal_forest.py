@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
+from df_impute import limits
 from df_impute.arrays import Floats, Ints
 from df_impute.imputation.methods.calibration import calibrated, log_odds
 from df_impute.imputation.methods.forecasts import Classes, Classifier
@@ -62,6 +63,8 @@ class OrdinalForest(Classifier):
                 "OrdinalForest needs n_trees >= 10, n_candidates >= 0, min_leaf >= 1, and "
                 'criterion "probability", "equal" or "proportional".'
             )
+        limits.positive("n_trees", self.n_trees, limits.TREES)
+        limits.positive("n_candidates", self.n_candidates, limits.CANDIDATES, least=0)
 
     def probabilities(self, task: Task, classes: Classes, weights: Floats | None) -> Floats:
         forest = self._final(task, classes, weights)
