@@ -10,7 +10,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints, Mask
+from df_impute.arrays import Floats, Ints
 from df_impute.estimation.labels import members, renumber
 from df_impute.estimation.pooling import JOINT_LIMIT
 from df_impute.estimation.scales import critical_value
@@ -216,18 +216,9 @@ def fisher_z(r: Floats) -> Floats:
 
 def _within_groups(cells: Cells, covariance: Floats) -> Floats:
     """Finish the covariance of statistics that divide by their group's size."""
-    factor: Floats = np.where(_unreplicated(cells), np.nan, 1.0)
+    alone = cells.design.within_one_unit(cells.rows, cells.group, len(cells.widths))
+    factor: Floats = np.where(alone, np.nan, 1.0)
     if cells.design.independent:  # each group is then a simple random sample of its own
         rows = len(cells.design.weights)
         factor = factor * np.sqrt(cells.n / (cells.n - 1) * (rows - 1) / rows)
     return rescaled(covariance, factor[cells.owner])
-
-
-def _unreplicated(cells: Cells) -> Mask:
-    """Groups inside one sampled unit, where the formula's variance of zero would be false."""
-    if not cells.design.stages:
-        return cells.n < 2
-    unit = cells.design.stages[-1].unit[cells.rows]
-    example = np.zeros(len(cells.widths), dtype=np.intp)
-    example[cells.group] = unit
-    return np.asarray(cells.total(unit != example[cells.group]) == 0)

@@ -147,7 +147,7 @@ def regress(
             run_all(_replicate, shared, jobs, None, len(jobs), "Refitting", worth_threads=False)
         )
         spread[:, np.isnan(solution.estimate)] = np.nan
-    if design is not None and design.stages and np.ptp(design.stages[-1].unit[rows]) == 0:
+    if design is not None and design.within_one_unit(rows, np.zeros_like(rows), 1).item():
         raise DataError("All the rows lie in one PSU, which gives no standard error.")
     df = residual_df if design is None or design.independent else design.df
     flags = solution.aliased, solution.entangled, solution.unbounded

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from df_impute.arrays import Floats, Ints
+from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError, warn
 from df_impute.estimation.labels import renumber
 from df_impute.linear.algebra import Matrix, gram
 
 Form: TypeAlias = Callable[[Matrix, Floats], Floats]
 """A weighted sum of squares of a matrix's lines: `gram`, or only variances, as `gram_diagonal`."""
+
+_SAME_MARK = 1e-3  # room for the rounding of published replicate weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +119,33 @@ class Design:
             replicated = self.replicates.weights[:, rows] @ values
             return self.replicates.covariance(weights @ values, replicated, form)
         return np.asarray(sum(each.covariance(values, rows, weights, form) for each in self.stages))
+
+    def within_one_unit(self, rows: Ints, group: Ints, count: int) -> Mask:
+        """(count,) the groups of `rows` that lie in one sampled unit, or have under two rows.
+
+        The formulas would give their means and coefficients a false variance of zero.
+        """
+        marks = self._unit_marks[rows]
+        example = np.zeros(count, dtype=marks.dtype)
+        example[group] = marks
+        elsewhere = np.abs(marks - example[group]) > _SAME_MARK
+        alone = np.bincount(group, elsewhere, count) == 0
+        if self.replicates is not None:
+            # Rows that no replicate changes were taken with certainty, and their zero is true.
+            alone &= (np.abs(example) > _SAME_MARK) | (np.bincount(group, minlength=count) < 2)
+        return np.asarray(alone)
+
+    @cached_property
+    def _unit_marks(self) -> NDArray[Any]:
+        """(rows,) numbers that are equal for the rows of one sampled unit."""
+        if self.replicates is None:
+            return self.stages[-1].unit
+        # A replicate multiplies all the weights of a unit by one factor. Each row's factors are
+        # projected to a point in the plane, where those of two units all but never meet.
+        axes = np.random.default_rng(0).normal(size=(2, len(self.replicates.scales)))
+        projected = axes @ self.replicates.weights / np.where(self.weights > 0, self.weights, 1)
+        x, y = projected - axes.sum(axis=1, keepdims=True)
+        return np.asarray(x + 1j * y)
 
 
 def sum_by(group: Ints, count: int, values: Matrix, weights: Floats | None = None) -> Matrix:

@@ -183,7 +183,9 @@ class Survey(Describing[Frame], Adjusting[Frame], Evaluating[Frame], Responding[
         return MultiplyImputed(drawn, self._schema, survey._sample)
 
     def __repr__(self) -> str:
-        columns = self._validated.questionnaire.resolved.values()
+        table = self._validated.questionnaire.resolved
+        # A blank replicate weight is a zero, and no missing answer.
+        columns = [table[name] for name in table if name not in self._sample.weight_columns]
         missing = sum(np.count_nonzero(column.missing) for column in columns)
         skipped = sum(np.count_nonzero(column.skipped) for column in columns)
         lines = [

@@ -110,6 +110,18 @@ def test_no_small_domain_is_taken_for_another_scale(frame, rows):
         same(piped.total("y"), imputed.total("y", where=f"{first} <= row < {first + rows}"))
 
 
+def test_a_domain_that_the_replicates_treat_as_one_gets_no_false_zero(frame):
+    factors = FAY[ROW // 10]
+    factors[230:] = 1
+    imputed = as_is(weighted(frame, factors).round(4), "fay", rho=0.5)
+    with pytest.warns(dfi.ImputationWarning, match="one sampled unit"):
+        assert np.isnan(imputed.mean("y", where="row < 10").pooled.std_error)
+    with pytest.raises(dfi.DataError, match="one PSU"):
+        imputed.regress("y ~ x", where="row < 10")
+    assert imputed.mean("y", where="row < 11").pooled.std_error > 0.01
+    assert imputed.mean("y", where="row >= 230").pooled.std_error == pytest.approx(0)
+
+
 def test_replicates_of_another_kind_are_pointed_out(frame):
     with pytest.warns(dfi.ImputationWarning, match=r'0\.5 times as much as those of kind="brr"'):
         as_is(weighted(frame, FAY), "brr")
@@ -203,7 +215,7 @@ def test_a_replicate_that_negative_weights_dominate_is_left_out(signed):
 
 
 def test_negative_weights_count_in_an_adjusted_mean(signed):
-    signed = signed[["w", "x", "y", *NAMES]].assign(small=np.isin(ROW, [9, 54]))
+    signed = signed[["w", "x", "y", *NAMES]].assign(small=np.isin(ROW, [9, 10, 54, 99]))
     expected = as_is(signed).mean("y", by="small")
     survey = signed.mi.declare(**design())
     same(survey.adjusted_mean("y", method="observed", by="small", variance="replicates"), expected)
