@@ -44,7 +44,12 @@ def sweeps():
     print(f"declared / bare: {declared[1] / bare[1]:.2f}")
 
 
-def validation(n=1_000_000):
+def validation():
+    for n, repeats in [(1000, 20), (1_000_000, 3)]:
+        validate(n, repeats)
+
+
+def validate(n, repeats):
     rng, columns = np.random.default_rng(0), {}
     declared = {key: {} for key in ("filters", "bounds", "ordinal", "missing_codes")}
     for topic in "abcdef":
@@ -62,7 +67,9 @@ def validation(n=1_000_000):
         declared["missing_codes"][f"{topic}_net"] = [-9]
     frame, schema = pd.DataFrame(columns), dfi.Schema(**declared)
     for library, given in {"pandas": frame, "polars": pl.from_pandas(frame)}.items():
-        show(f"validate 1M x 30, {library}", timed(lambda d=given: d.mi.declare(schema), 2))
+        show(
+            f"validate {n:,} x 30, {library}", timed(lambda d=given: d.mi.declare(schema), repeats)
+        )
 
 
 def advice():

@@ -8,28 +8,67 @@ series in JSON.
 import base64
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from df_impute.errors import DataError, few
+from df_impute.errors import DataError
 from df_impute.frames.archive import Archive
-from df_impute.frames.converting import is_mixed
-from df_impute.frames.libraries import library_of, names_of
+from df_impute.frames.comparing import levels_of, same_frames
+from df_impute.frames.libraries import PANDAS, library_of, names_of
 
 _NULLS = {"None": None, "nan": np.nan, "<NA>": pd.NA, "NaT": pd.NaT}
-_REMEDY = "which a file cannot hold without running code. Convert it to text, or drop it."
+# Arrow makes lists of all these.
+_CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "ndarray": np.array}
+_UNSTORABLE = (
+    *(pa.ArrowException, pl.exceptions.PolarsError),
+    *(ArithmeticError, NotImplementedError, TypeError, ValueError),
+)
 
 
 def write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
-    """Store a frame under `name`, and return what `read_frame` needs."""
+    """Store a frame under `name`, and return what `read_frame` needs.
+
+    The frame is read back at once, and refused unless it is the same.
+    """
+    columns = library_of(frame).columns(frame, names_of(frame))
+    about = _write_and_compare(archive, name, frame)
+    if about is not None:
+        return about
+    for column, series in columns.items():
+        alone = library_of(frame).from_dict({"values": series})
+        if isinstance(alone, pd.DataFrame):
+            alone = alone.reset_index(drop=True)
+        with ZipFile(io.BytesIO(), "w") as scratch:
+            if _write_and_compare(Archive(scratch), name, alone) is None:
+                raise DataError(
+                    f"{column!r} holds Python objects or other values that a file cannot give back "
+                    "as they are. Convert it to text, or drop it."
+                )
+    raise DataError(
+        "The index or the column names hold values that a file cannot give back as they are. Use "
+        "reset_index(drop=True), or convert them to text."
+    )
+
+
+def _write_and_compare(archive: Archive, name: str, frame: Any) -> dict[str, Any] | None:
+    try:
+        about = _write_frame(archive, name, frame)
+        return about if same_frames(frame, read_frame(archive, about)) else None
+    except _UNSTORABLE:
+        return None
+
+
+def _write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
     if isinstance(frame, pl.DataFrame):
-        if objects := [column for column, dtype in frame.schema.items() if dtype == pl.Object]:
-            raise DataError(f"{few(objects)} holds Python objects, {_REMEDY}")
+        if pl.Object in frame.dtypes:
+            raise TypeError("polars would write the objects' addresses")
         frame.write_parquet(buffer := io.BytesIO())
         archive.write_bytes(f"{name}.parquet", buffer.getbuffer())
         return {"name": name, "library": "polars"}
@@ -54,11 +93,11 @@ def read_frame(archive: Archive, about: Mapping[str, Any]) -> Any:
 
 
 def _write_index(archive: Archive, name: str, index: Any) -> dict[str, Any]:
-    about = {"names": [n if isinstance(n, str | int | None) else str(n) for n in index.names]}
+    names = [n.item() if isinstance(n, np.number) else n for n in index.names]
+    about = {"names": [n if isinstance(n, str | int | float | None) else str(n) for n in names]}
     if isinstance(index, pd.RangeIndex):
         return about | {"range": [index.start, index.stop, index.step]}
-    levels = [index.get_level_values(i) for i in range(index.nlevels)]
-    series = {f"level {i}": pd.Series(level, dtype=level.dtype) for i, level in enumerate(levels)}
+    series = {f"level {i}": level for i, level in enumerate(levels_of(index))}
     return about | {
         "dtypes": _write_series(archive, name, series),
         "multi": isinstance(index, pd.MultiIndex),
@@ -69,20 +108,19 @@ def _write_index(archive: Archive, name: str, index: Any) -> dict[str, Any]:
 def _read_index(archive: Archive, name: str, about: Mapping[str, Any]) -> Any:
     if "range" in about:
         return pd.RangeIndex(*about["range"], name=about["names"][0])
-    levels = [pd.Index(x, dtype=x.dtype) for x in _read_series(archive, name, about["dtypes"])]
+    stored = _read_series(archive, name, about["dtypes"])
+    levels = [pd.Index(series, dtype=series.dtype, tupleize_cols=False) for series in stored]
     index = pd.MultiIndex.from_arrays(levels) if about["multi"] else levels[0]
     if about["freq"]:
-        index = type(index)(index, freq=about["freq"])
+        with suppress(ValueError):  # the text of a frequency leaves out holidays and the like
+            index = type(index)(index, freq=about["freq"])
     return index.set_names(about["names"])
 
 
 def _write_series(archive: Archive, name: str, columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     arrays, dtypes = {}, []
     for place, (column, series) in enumerate(columns.items()):
-        try:
-            arrays[column], about = _to_arrow(archive, f"{name}/{place}", series)
-        except (pa.ArrowException, OverflowError, TypeError) as error:
-            raise DataError(f"{column!r} holds Python objects, {_REMEDY}") from error
+        arrays[column], about = _to_arrow(archive, f"{name}/{place}", series)
         dtypes.append(about)
     archive.write_table(f"{name}.parquet", arrays)
     return dtypes
@@ -112,12 +150,24 @@ def _to_arrow(archive: Archive, name: str, series: Any) -> tuple[Any, dict[str, 
         return pa.array(series), {"type": "text", "storage": dtype.storage, "nan": nan}
     if not pd.api.types.is_object_dtype(dtype):
         return pa.array(series), {"type": "plain", "dtype": str(dtype)}
+    return _objects_to_arrow(series)
+
+
+def _objects_to_arrow(series: Any) -> tuple[Any, dict[str, Any]]:
     empty = series.isna().to_numpy()
     about = {"type": "object", "null": str(series[empty].iloc[0]) if empty.any() else "None"}
-    if is_mixed(series):
-        texts = [None if no else json.dumps(x) for x, no in zip(series, empty, strict=True)]
+    values = series[~empty]
+    types = set(map(type, values))
+    is_plain = all(issubclass(kind, str | int | float | np.number | np.bool_) for kind in types)
+    is_long = types == {int} and max(map(abs, values)) >= 2**63
+    if is_long or (is_plain and len(types) > 1):  # an Arrow column has one type, of 64 bits
+        texts = np.full(len(series), None)
+        texts[~empty] = [json.dumps(value, default=np.generic.item) for value in values]
         return pa.array(texts, pa.string()), about | {"type": "mixed"}
-    return pa.array(series, from_pandas=True), about
+    if len(types) == 1 and (container := types.pop().__name__) in _CONTAINERS:
+        about["container"] = container
+    # A NaN within a list is a value, and not a null.
+    return pa.array(np.where(empty, None, series.to_numpy()), from_pandas=False), about
 
 
 def _from_arrow(archive: Archive, name: str, array: Any, about: Mapping[str, Any]) -> Any:
@@ -129,17 +179,44 @@ def _from_arrow(archive: Archive, name: str, array: Any, about: Mapping[str, Any
             return pd.Series(pd.Categorical.from_codes(array.fill_null(-1).to_numpy(), dtype=dtype))
         case "arrow":
             schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(about["schema"])))
+            if pa.types.is_dictionary(schema.types[0]):  # Parquet keeps only those of text
+                array = array.dictionary_encode()
             return pd.Series(pd.arrays.ArrowExtensionArray(array.cast(schema.types[0])))
         case "text":
-            dtype = "str" if about["nan"] else pd.StringDtype(about["storage"])
-            # Before pandas 3, "str" would turn nulls into the text "None".
-            modern = isinstance(dtype := pd.api.types.pandas_dtype(dtype), pd.StringDtype)
-            return array.to_pandas().astype(dtype if modern else object)
+            if not about["nan"]:
+                return array.to_pandas().astype(pd.StringDtype(about["storage"]))
+            if not isinstance(pd.api.types.pandas_dtype("str"), pd.StringDtype):  # before pandas 3
+                return array.to_pandas().astype(object)
+            return array.to_pandas().astype(pd.StringDtype(about["storage"], np.nan))
         case "plain":
-            dtype = pd.api.types.pandas_dtype(about["dtype"])
-            if hasattr(dtype, "__from_arrow__") and dtype.kind != "M":
-                return pd.Series(dtype.__from_arrow__(array))
-            return array.to_pandas().astype(dtype)
-    read = json.loads if about["type"] == "mixed" else lambda value: value
+            return _plain_from_arrow(array, about["dtype"])
+        case "mixed":
+            read = json.loads
+        case _:
+            read = _CONTAINERS.get(about.get("container", ""), lambda value: value)
     null = _NULLS.get(about["null"])
     return pd.Series([null if x is None else read(x) for x in array.to_pylist()], dtype=object)
+
+
+def _plain_from_arrow(array: Any, described: str) -> Any:
+    try:
+        dtype = pd.api.types.pandas_dtype(described)
+    except TypeError:
+        # pandas cannot read its own name for some time zones, but Arrow has kept the zone.
+        unit = described.removeprefix("datetime64[").partition(",")[0]
+        zone = f"dateutil/{array.type.tz}" if "tzfile(" in described else array.type.tz
+        return array.to_pandas().dt.as_unit(unit).dt.tz_convert(zone)
+    if hasattr(dtype, "__from_arrow__") and dtype.kind != "M":
+        return pd.Series(dtype.__from_arrow__(array))
+    return array.to_pandas().astype(dtype)
+
+
+def with_tuples(frame: Any, modelled: Container[str]) -> Any:
+    """Releases before 0.3.0 stored tuples as lists. Only the former can have been modelled."""
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    restored = {}
+    for name, series in PANDAS.columns(frame).items():
+        if name in modelled and series.dtype == object and list in map(type, series):
+            restored[name] = series.map(tuple, na_action="ignore")
+    return PANDAS.assemble(frame, restored)

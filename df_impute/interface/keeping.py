@@ -17,7 +17,7 @@ from df_impute.frames import stored_runs
 from df_impute.frames.archive import Archive, replacing
 from df_impute.frames.completed import Drawn, Listed
 from df_impute.frames.converting import converted
-from df_impute.frames.stored_frames import read_frame, write_frame
+from df_impute.frames.stored_frames import read_frame, with_tuples, write_frame
 from df_impute.frames.validation import validate
 from df_impute.imputation.request import Request
 from df_impute.imputation.run import release
@@ -53,6 +53,7 @@ def save(imputed: MultiplyImputed[Any], path: str | os.PathLike[str]) -> None:
             ]
         archive.write_text("schema.json", imputed.schema.to_json())
         archive.write_json("manifest.json", manifest)
+        archive.seal()
 
 
 def load(
@@ -86,7 +87,12 @@ def load(
             archive = Archive(ZipFile(file))
             manifest = archive.read_json("manifest.json")
             if manifest["format"] <= FORMAT:
-                return _read(archive, manifest, library)
+                return _read_in_library(archive, manifest, library)
+        except _OtherLibrary as error:
+            raise DataError(
+                f"{str(path)!r} is whole, but cannot be opened in {library}: {error} Load it "
+                "without library=."
+            ) from error
         except _DAMAGE as error:
             raise DataError(
                 f"{str(path)!r} is truncated, damaged, or not a file that imputed.save wrote "
@@ -98,11 +104,30 @@ def load(
     )
 
 
+class _OtherLibrary(Exception):
+    """The file's own library can read it, but the one that was asked for cannot."""
+
+
+def _read_in_library(
+    archive: Archive, manifest: Mapping[str, Any], library: str | None
+) -> MultiplyImputed[Any]:
+    try:
+        return _read(archive, manifest, library)
+    except _DAMAGE as error:
+        if library is None:
+            raise
+        _read(archive, manifest, None)  # which fails too if the file is at fault
+        reason = f"{error} is lost." if isinstance(error, KeyError) else str(error)
+        raise _OtherLibrary(f"{reason[:200].rstrip('.')}.") from error
+
+
 def _read(
     archive: Archive, manifest: Mapping[str, Any], library: str | None
 ) -> MultiplyImputed[Any]:
     def frame(about: Mapping[str, Any]) -> Any:
-        return converted(read_frame(archive, about), library or about["library"])
+        modelled = manifest.get("run", {}).get("columns", ())
+        stored = with_tuples(read_frame(archive, about), modelled)
+        return converted(stored, library or about["library"])
 
     schema = Schema.from_json(archive.read_bytes("schema.json"))
     sample = _read_sample(manifest["sample"], schema)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from df_impute.errors import SchemaError
@@ -20,12 +20,16 @@ def to_json(schema: Declarations) -> str:
     for keyword in declared.keys() & _KEYED_BY_ANSWER:
         declared[keyword] = {name: list(x.items()) for name, x in declared[keyword].items()}
     document = {"format": FORMAT, "schema": declared}
-    return json.dumps(document, default=_plain, indent=2, ensure_ascii=False)
+    text = json.dumps(document, default=_plain, indent=2, ensure_ascii=False)
+    # Text that was read in the wrong encoding may hold surrogates, which only an escape can write.
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if not is_dataclass(value):  # a number of numpy's, a Fraction or the like
+        return float(value)
     parts = {field.name: getattr(value, field.name) for field in fields(value)}
     return parts | {"ranges": list(value.ranges.items())} if isinstance(value, Brackets) else parts
 

@@ -33,6 +33,15 @@ SCHEMA = {
 }
 
 
+def save_odd_columns(folder):
+    """0.2.0 wrote this file, and could not read it."""
+    step = pd.DateOffset(months=1, days=1)
+    days = pd.date_range("2020", periods=6, freq=step, tz="dateutil/Europe/London")
+    media = [("tv", "radio"), ("web",), None] * 2
+    frame = pd.DataFrame({"y": [1.0, None, 3, 4, 2, 1], "media": media, "day": days}, index=days)
+    frame.mi.impute(m=2, seed=1, iterations=1).save(folder / "format_1_odd.dfi")
+
+
 def main(folder):
     for library in ("polars", "pandas"):
         survey = dfi.datasets.household_survey(80, library=library)
@@ -46,6 +55,7 @@ def main(folder):
         "mean": [mean.estimate[0], mean.std_error[0]],
     }
     (folder / "format_1_expected.json").write_text(json.dumps(expected))
+    save_odd_columns(folder)
     (folder / "format_1_schema.json").write_text(dfi.Schema(**SCHEMA).to_json())
 
 
