@@ -3,12 +3,15 @@
     python benchmarks/ordinal_study.py DATA_FOLDER grid      # the study's grid
     python benchmarks/ordinal_study.py DATA_FOLDER draws     # every method's draws, at 35% MAR
     python benchmarks/ordinal_study.py DATA_FOLDER guesses   # best guesses against boosting
+    python benchmarks/ordinal_study.py DATA_FOLDER rpart     # the cost tree against R's rpart
     python benchmarks/ordinal_study.py DATA_FOLDER speed     # one imputation of 50,000 rows
 
 The folder holds cchs2012_mh.parquet, a copy of Statistics Canada's public use microdata file.
 """
 
 import argparse
+import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -123,6 +126,30 @@ def guesses(survey, options):
     print(table.round(4).to_string())
 
 
+def without_non_answers(column):
+    return column.cat.set_categories([x for x in column.cat.categories if x not in NO_ANSWER])
+
+
+def rpart(survey, options):
+    """One set of holes at 35% under MAR3. Rscript must be on the path."""
+    holed = survey.ampute(INCOME, 0.35, **MAR["MAR3"], seed=1)
+    hidden = holed.data[INCOME].isna()
+    answers = survey.data.apply(without_non_answers)
+    true = answers[INCOME].cat.codes
+    guess = holed.impute(1, method=SEVEN["cost_tree"], columns=INCOME, seed=1)[0][INCOME]
+    guess = guess.astype(answers[INCOME].dtype).cat.codes
+    for name, classes in {"truth": true[hidden], "cost_tree": guess[hidden]}.items():
+        shares = (np.bincount(classes) / len(classes)).round(2)
+        print(f"{name:20} error rate {(classes != true[hidden]).mean():.3f}, shares {shares}")
+
+    ranks = {name: answers[name].cat.codes.replace(-1, np.nan) for name in ORDERED[1:]}
+    for_r = answers[PREDICTORS].assign(**ranks, y=true, hidden=hidden.astype(int))
+    with tempfile.TemporaryDirectory() as folder:
+        for_r[true >= 0].to_csv(Path(folder, "data.csv"), index=False)
+        script = Path(__file__).with_name("ordinal_rpart.R")
+        subprocess.run(["Rscript", script, Path(folder, "data.csv")], check=True)
+
+
 def speed(survey, options):
     rows = np.random.default_rng(1).integers(len(survey.data), size=50_000)
     large = dfi.Survey(survey.data.iloc[rows], survey.schema).ampute(INCOME, 0.35, seed=1)
@@ -134,7 +161,7 @@ def speed(survey, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (grid, draws, guesses, speed)}
+    parts = {part.__name__: part for part in (grid, draws, guesses, rpart, speed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("part", choices=parts)
