@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
 from df_impute.estimation import joint
 from df_impute.estimation.descriptive import Cells, compute, correlations, fisher_z
+from df_impute.estimation.effective_df import TOLERATED_SIZE
 from df_impute.estimation.models import Layout, Solution
 from df_impute.estimation.variance import Design
 from df_impute.linear.families import Rows
@@ -21,6 +23,7 @@ class Likelihoods(NamedTuple):
     own: Floats
     shared: float
     parameters: int
+    rows: float = np.inf
 
 
 def likelihoods(method: str, layout: Layout, frames: Sequence[Rows]) -> Likelihoods:
@@ -35,7 +38,7 @@ def likelihoods(method: str, layout: Layout, frames: Sequence[Rows]) -> Likeliho
     if method == "D3":
         mean = _mean_parameters(layout, fits)
         shared = float(np.mean([fit.log_likelihoods(mean).sum() for fit in fits]))
-    return Likelihoods(own, shared, len(stacked.fit.parameters))
+    return Likelihoods(own, shared, len(stacked.fit.parameters), len(y) / len(frames))
 
 
 def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint.JointTest:
@@ -43,10 +46,22 @@ def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint.
     statistics = 2 * (full.own - null.own)
     if k < 1 or (statistics < -1e-8 * np.abs(full.own)).any():
         raise DataError("The second model must be the first with some of its terms left out.")
-    statistics = np.maximum(statistics, 0)
+    factor = _bartlett(k, full.parameters, full.rows)
+    statistics = factor * np.maximum(statistics, 0)
     if method == "D2":
         return joint.chi_squares(statistics, k)
-    return joint.likelihood_ratios(method, statistics, 2 * (full.shared - null.shared), k)
+    return joint.likelihood_ratios(method, statistics, factor * 2 * (full.shared - null.shared), k)
+
+
+def _bartlett(k: int, parameters: int, rows: float) -> float:
+    """The factor that brings a small sample's likelihood ratio down to its chi-squared mean.
+
+    It is that of the linear model, and is right to first order for a balanced logit too. Where the
+    plain test keeps its size the factor is 1, so that it agrees with other software.
+    """
+    factor = max(1 - (parameters - k / 2) / rows, 0.0)
+    size = special.chdtrc(k, factor * special.chdtri(k, 0.05))
+    return factor if size > TOLERATED_SIZE else 1.0
 
 
 def _mean_parameters(layout: Layout, fits: Sequence[Fit]) -> Floats:

@@ -21,7 +21,7 @@ from df_impute.linear.algebra import Matrix
 # The design's df stand, as in R and Stata, unless the effective df are less than this share of
 # them, and a 5% test on the design's df would therefore reject more often than this.
 _FAR_FEWER = 2 / 3
-_TOLERATED_SIZE = 0.06
+TOLERATED_SIZE = 0.06
 
 _COLUMNS_AT_ONCE = 64  # keeps the temporary arrays of a wide model small
 
@@ -105,7 +105,7 @@ class Allowance:
             inverse = inverse + 1 / self.design_df
         effective = np.maximum(1 / np.maximum(inverse, 1e-300), k)
         far_fewer = effective < _FAR_FEWER * self.design_df
-        matters = _size(k, self.design_df, effective) > _TOLERATED_SIZE
+        matters = _size(k, self.design_df, effective) > TOLERATED_SIZE
         return np.where(far_fewer & matters, effective, self.design_df)
 
 

@@ -57,16 +57,42 @@ def wald(pooled: Pooled) -> JointTest:
             "they rest on too few PSUs or rows. Test fewer at once, or merge levels."
         )
     riv = float((1 + 1 / m) * np.trace(solve(pooled.within, pooled.between)) / k)
-    statistic = float(pooled.estimate @ solve(pooled.within, pooled.estimate) / (k * (1 + riv)))
+    distance = float(pooled.estimate @ solve(pooled.within, pooled.estimate) / k)
     complete_df = max(pooled.support.joint_df(), k) if pooled.support else pooled.design_df
-    name = "Wald" if m == 1 else "D1"
+    if k > 1 and riv > 0 and k * (m - 1) <= 4 and np.isfinite(complete_df):
+        warn(
+            f"With {m} imputations the variance between them is barely known, and Reiter's df for "
+            f"{k} hypotheses are not defined, so this p-value is rough. Impute with a larger m."
+        )
     if adjusts and k > 1 and np.isfinite(complete_df):
-        adjusted_df = complete_df - k + 1
-        df = denominator_df(k, m, riv, adjusted_df)
-        return JointTest(f"Adjusted {name}", statistic * adjusted_df / complete_df, k, df, riv)
+        return _hotelling(distance, k, m, riv, complete_df)
     if m == 1:
-        return JointTest(name, statistic, k, complete_df, 0.0)
-    return JointTest(name, statistic, k, denominator_df(k, m, riv, observed_df(complete_df)), riv)
+        return JointTest("Wald", distance, k, complete_df, 0.0)
+    df = denominator_df(k, m, riv, observed_df(complete_df))
+    return JointTest("D1", distance / (1 + riv), k, df, riv)
+
+
+def _hotelling(distance: float, k: int, m: int, riv: float, complete_df: float) -> JointTest:
+    """The adjusted Wald test, from `distance` and `riv` in units of the within covariance.
+
+    If the imputations agree, this is the test of complete data. Otherwise the part of the within
+    covariance that comes from drawn values is an average over m frames, so the whole is steadier
+    than one frame's. Counting it with 1 + riv times the df keeps the size, whereas D1's usual
+    loss of df would leave a test of many hypotheses almost no power.
+    """
+
+    def deflation(df: float) -> float:
+        """The inverse of a noisy covariance inflates both `distance` and `riv`."""
+        return (df - k + 1) / df
+
+    gain = min(1 + riv * deflation(complete_df), m)
+    within_df = min(gain * complete_df, complete_df + k - 1)  # so that df2 stays below the design's
+    riv *= deflation(within_df)
+    statistic = distance * deflation(within_df) / (1 + riv)
+    df = within_df - k + 1
+    if riv > 0:
+        df = 1 / (1 / df + 1 / _large_sample_df(k, m, riv))
+    return JointTest("Adjusted Wald" if m == 1 else "Adjusted D1", statistic, k, df, riv)
 
 
 def chi_squares(statistics: Floats, k: float, complete_df: float = np.inf) -> JointTest:
@@ -117,11 +143,6 @@ def denominator_df(k: float, m: int, riv: float, observed: Floats | float) -> fl
             terms = c1 / ((1 + a) ** 2 * c2) + 8 * c1 / ((1 + a) * c2**2) + 4 / ((1 + a) * c2)
             terms += 4 / (c1 * c2) + 16 * c1 / c2**3 + 8 / c2**2
             return 4 + 1 / (1 / c2 + a**2 / (t - 4) * terms)
-    elif k > 1:  # for one hypothesis the fallback is the t test of the results table
-        warn(
-            f"Reiter's degrees of freedom are not defined for {k:.3g} hypotheses and {m} "
-            "imputations, so the test uses Barnard and Rubin's construction. Raise m=."
-        )
     return _combined_df(_large_sample_df(k, m, riv), riv, observed)
 
 
