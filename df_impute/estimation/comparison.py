@@ -10,7 +10,7 @@ from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
 from df_impute.estimation import joint
 from df_impute.estimation.descriptive import Cells, compute, correlations, fisher_z
-from df_impute.estimation.effective_df import TOLERATED_SIZE
+from df_impute.estimation.effective_df import TOLERATED_SIZE, orthonormal
 from df_impute.estimation.models import Layout, Solution
 from df_impute.estimation.variance import Design
 from df_impute.linear.families import Rows
@@ -18,12 +18,17 @@ from df_impute.linear.fitting import ORDERED, Fit
 
 
 class Likelihoods(NamedTuple):
-    """A model's log-likelihood in each imputation, their mean at shared parameters, its size."""
+    """A model's log-likelihood in each imputation, their mean at shared parameters, its size.
+
+    The rest is known for our own models only. `fit` is that of the first imputation.
+    """
 
     own: Floats
     shared: float
     parameters: int
     rows: float = np.inf
+    family: str = ""
+    fit: Fit | None = None
 
 
 def likelihoods(method: str, layout: Layout, frames: Sequence[Rows]) -> Likelihoods:
@@ -38,7 +43,9 @@ def likelihoods(method: str, layout: Layout, frames: Sequence[Rows]) -> Likeliho
     if method == "D3":
         mean = _mean_parameters(layout, fits)
         shared = float(np.mean([fit.log_likelihoods(mean).sum() for fit in fits]))
-    return Likelihoods(own, shared, len(stacked.fit.parameters), len(y) / len(frames))
+    return Likelihoods(
+        own, shared, len(stacked.fit.parameters), len(y) / len(frames), layout.family, fits[0]
+    )
 
 
 def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint.JointTest:
@@ -46,22 +53,43 @@ def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint.
     statistics = 2 * (full.own - null.own)
     if k < 1 or (statistics < -1e-8 * np.abs(full.own)).any():
         raise DataError("The second model must be the first with some of its terms left out.")
-    factor = _bartlett(k, full.parameters, full.rows)
+    factor = _bartlett(k, full, null)
     statistics = factor * np.maximum(statistics, 0)
     if method == "D2":
         return joint.chi_squares(statistics, k)
     return joint.likelihood_ratios(method, statistics, factor * 2 * (full.shared - null.shared), k)
 
 
-def _bartlett(k: int, parameters: int, rows: float) -> float:
-    """The factor that brings a small sample's likelihood ratio down to its chi-squared mean.
+def _bartlett(k: int, full: Likelihoods, null: Likelihoods) -> float:
+    """The factor that brings a small or sparse sample's likelihood ratio to its chi-squared mean.
 
-    It is that of the linear model, and is right to first order for a balanced logit too. Where the
-    plain test keeps its size the factor is 1, so that it agrees with other software.
+    Where the plain test keeps its size the factor is 1, so that it agrees with other software.
     """
-    factor = max(1 - (parameters - k / 2) / rows, 0.0)
+    factor = max(1 - (full.parameters - k / 2) / full.rows, 0.0)  # that of the linear model
+    if (
+        full.fit is not None
+        and null.fit is not None
+        and full.family in ("logit", "probit", "poisson")
+    ):
+        mean = null.fit.predict(null.fit.rows.x, offset=null.fit.rows.offset)
+        excess = _excess(full.fit.rows.x, mean, full.family) - _excess(
+            null.fit.rows.x, mean, full.family
+        )
+        factor = min(factor, k / (k + max(excess, 0)))
     size = special.chdtrc(k, factor * special.chdtri(k, 0.05))
     return factor if size > TOLERATED_SIZE else 1.0
+
+
+def _excess(x: Floats, mean: Floats, family: str) -> float:
+    """By how much a model's expected likelihood ratio against the truth exceeds its parameters.
+
+    A group that expects v events adds about 1 / (6 v), and each row takes its leverage's part.
+    """
+    variance = np.maximum(mean if family == "poisson" else mean * (1 - mean), 1e-12)
+    leverage = (orthonormal(x * np.sqrt(variance)[:, None]) ** 2).sum(axis=1)
+    per_parameter = leverage / (6 * variance) * (1 if family == "poisson" else 1 - variance)
+    # Below about one expected event, the true excess stops growing.
+    return float(leverage @ np.minimum(per_parameter, 1 / 6))
 
 
 def _mean_parameters(layout: Layout, fits: Sequence[Fit]) -> Floats:

@@ -18,9 +18,7 @@ from df_impute.estimation.labels import members, renumber
 from df_impute.estimation.variance import Design, sum_by
 from df_impute.linear.algebra import Matrix
 
-# The design's df stand, as in R and Stata, unless the effective df are less than this share of
-# them, and a 5% test on the design's df would therefore reject more often than this.
-_FAR_FEWER = 2 / 3
+# A textbook test stands, as in R and Stata, unless at the 5% level it would reject more than this.
 TOLERATED_SIZE = 0.06
 
 _COLUMNS_AT_ONCE = 64  # keeps the temporary arrays of a wide model small
@@ -104,9 +102,8 @@ class Allowance:
         if self.replicated:
             inverse = inverse + 1 / self.design_df
         effective = np.maximum(1 / np.maximum(inverse, 1e-300), k)
-        far_fewer = effective < _FAR_FEWER * self.design_df
         matters = _size(k, self.design_df, effective) > TOLERATED_SIZE
-        return np.where(far_fewer & matters, effective, self.design_df)
+        return np.where(matters, effective, self.design_df)
 
 
 def each_df(design: Design, units: Units, loadings: Floats) -> Floats:

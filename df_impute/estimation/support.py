@@ -19,8 +19,12 @@ from df_impute.estimation.variance import Design
 from df_impute.linear.algebra import Matrix, compact, gram, solve
 from df_impute.linear.rank import basis_of
 
-_RARE = 0.5  # a level or domain is rare if it occurs in less than this share of the units
 _TOLERATED_LOSS = 0.1  # the share of a coefficient's variance that exactly fitted units may hide
+
+
+def _enough(units: int, k: int) -> float:
+    """A level or domain is rare if it occurs in fewer of these units, for k hypotheses."""
+    return min(units / 2, max(50, 10 * k))
 
 
 class Source(Protocol):
@@ -73,7 +77,7 @@ class Groups:
     Attributes
     ----------
     noise, shortfall : (groups, groups) the two sums of `Tier`, for the parts of every two groups.
-    rare : (groups,)
+    held : (groups,) how many of the `sampled` units each group occurs in.
     owner, std_error : (estimates,) the group of each estimate, and its standard error.
     allowance : None without a design. Each group's variance is then unbiased, and the effective
         df are Welch's.
@@ -82,7 +86,8 @@ class Groups:
     design_df: float
     noise: Floats
     shortfall: Floats
-    rare: Mask
+    held: Ints
+    sampled: int
     owner: Ints
     std_error: Floats
     allowance: Allowance | None
@@ -98,7 +103,7 @@ class Groups:
         part = squares / np.maximum(np.bincount(group, squares, count), 1e-300)[group]
         parts = sparse.csr_array((part, group, np.arange(len(rows) + 1)), (len(rows), count))
         std_error = np.sqrt(np.maximum(np.nan_to_num(variance), 0))
-        rare = units.holding(parts) < _RARE * units.sampled
+        held = units.holding(parts)
         noise = np.zeros((count, count))
         shortfall = np.zeros((count, count))
         if design.independent:
@@ -107,16 +112,18 @@ class Groups:
             factor = np.sqrt(sizes / np.maximum(sizes - 1, 1))
             sums = units.tiers[0].sums(parts)
             noise = gram(sums, np.ones(sums.shape[0])) * np.outer(factor, factor)
-            return cls(design.df, noise, shortfall, rare, owner, std_error, None)
+            return cls(design.df, noise, shortfall, held, units.sampled, owner, std_error, None)
         for tier in units.tiers:
             sums = tier.sums(parts)
             noise += gram(sums, tier.noise)
             shortfall += (sums.T @ (sums * tier.shortfall[:, None])).toarray()
-        return cls(design.df, noise, shortfall, rare, owner, std_error, Allowance.of(design))
+        allowance = Allowance.of(design)
+        return cls(design.df, noise, shortfall, held, units.sampled, owner, std_error, allowance)
 
     def df(self, combinations: Floats) -> float:
         used = np.flatnonzero(combinations.any(axis=0))
-        if self.allowance is not None and not self.rare[self.owner[used]].any():
+        rare = self.held[self.owner[used]] < _enough(self.sampled, len(combinations))
+        if self.allowance is not None and not rare.any():
             return self.design_df
         axes = orthonormal((combinations[:, used] * self.std_error[used]).T)
         k = axes.shape[1]
@@ -146,13 +153,13 @@ class Predictors(NamedTuple):
     rows: Ints
     factors: Sequence[Ints]
 
-    def rare(self, units: Units, among: int) -> Mask:
-        """(p,) the coefficients that compare a level which few of `among` units have."""
+    def rare(self, units: Units, enough: float) -> Mask:
+        """(p,) the coefficients that compare a level which fewer than `enough` units have."""
         present = self.x != 0
-        rare = units.holding(compact(present)) < _RARE * among
+        rare = units.holding(compact(present)) < enough
         for factor in self.factors:
             reference = ~present[:, factor].any(axis=1, keepdims=True)
-            few_have_it = 0 < units.holding(reference)[0] < _RARE * among
+            few_have_it = 0 < units.holding(reference)[0] < enough
             if few_have_it and (self.x[:, factor] == present[:, factor]).all():  # not a number
                 rare[factor] = True
                 rare |= (self.x == 1).all(axis=0)  # the intercept
@@ -229,8 +236,8 @@ class Coefficients:
         rare = False
         for domain, weights in used:
             units = Units.of(design, domain.rows)
-            among = units.count if single else units.sampled
-            rare |= bool(domain.rare(units, among)[-width:][weights.any(axis=0)].any())
+            enough = _enough(units.count if single else units.sampled, len(combinations))
+            rare |= bool(domain.rare(units, enough)[-width:][weights.any(axis=0)].any())
         if not rare:
             return self.design_df
         units = Units.of(design, np.concatenate([domain.rows for domain, _ in used]))
@@ -242,7 +249,7 @@ class Coefficients:
         width = self.columns.shape[1]
         units = Units.of(design, domain.rows)
         df = np.full(domain.x.shape[1], self.design_df)
-        rare = domain.rare(units, units.count)
+        rare = domain.rare(units, _enough(units.count, 1))
         loadings = domain.loadings(design)
         df[rare] = effective_df.each_df(design, units, loadings[:, rare])
         return df[-width:], domain.unreplicated(design, loadings)[-width:]

@@ -1,13 +1,17 @@
 """Little's (1988) test of whether values are missing completely at random."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
-from df_impute.arrays import Floats
+from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError
+from df_impute.estimation.effective_df import TOLERATED_SIZE
+from df_impute.estimation.variance import Design
+from df_impute.linear.algebra import gram_diagonal
 from df_impute.linear.normal import fit_normal, patterns
 from df_impute.table import Column, Kind
 
@@ -40,7 +44,7 @@ def work(columns: Sequence[Column]) -> float:
     return float((np.bincount(which) + 5) @ holes**2 + (len(which) / 100 + terms) * terms**2)
 
 
-def little_test(columns: Sequence[Column]) -> McarTest:
+def little_test(columns: Sequence[Column], design: Design) -> McarTest:
     """Compare the means of each pattern of holes with those of a normal model for all rows.
 
     Nominal columns enter as dummies, and ordinal ones by rank. With nothing to compare, the test
@@ -55,12 +59,76 @@ def little_test(columns: Sequence[Column]) -> McarTest:
             "filters, or choose the columns of your analysis with missingness(columns=[...])."
         )
     x = np.column_stack([term for column in columns for term in _terms(column)])
-    x = x[~np.isnan(x).all(axis=1)]
+    rows = np.flatnonzero(~np.isnan(x).all(axis=1))
+    x = x[rows]
     x = (x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0)
     mean, covariance = fit_normal(x, np.ones(len(x)))
     kept = _independent(covariance)
     statistic, df = _distance((x - mean)[:, kept], covariance[np.ix_(kept, kept)])
-    return McarTest(statistic, df, float(chdtrc(df, statistic)) if df else np.nan, names)
+    if not df:
+        return McarTest(statistic, df, np.nan, names)
+
+    # Clusters raise the statistic's mean, and long tails its variance. It is then compared with
+    # the scaled chi-squared distribution that has those two moments.
+    pattern = patterns(np.isnan(x[:, kept]))[1]
+    stretch = max(1 + _excess_variance(columns, rows, pattern) / (2 * df), 1)
+    scale = stretch * max(1 + _excess_mean(x[:, kept], rows, pattern, design) / df, 1)
+    if chdtrc(df / stretch, chdtri(df, 0.05) / scale) <= TOLERATED_SIZE:
+        return McarTest(statistic, df, float(chdtrc(df, statistic)), names)
+    return McarTest(statistic, df, float(chdtrc(df / stretch, statistic / scale)), names)
+
+
+def _excess_variance(columns: Sequence[Column], rows: Ints, pattern: Ints) -> float:
+    """What kurtosis adds: one rare answer moves the mean of a small pattern a long way."""
+    sizes = np.bincount(pattern)
+    excess = 0.0
+    for column in columns:
+        seen = ~column.missing[rows]
+        values = column.values[rows][seen]
+        if column.kind is Kind.NOMINAL:  # Haldane's term in the variance of Pearson's statistic
+            shares = np.unique(values, return_counts=True)[1] / len(values)
+            kurtosis = np.sum(1 / shares) - len(shares) ** 2 - 2 * len(shares) + 2
+        else:
+            kurtosis = np.mean(((values - values.mean()) / values.std()) ** 4) - 3
+        # Each row adds its squared leverage in the comparison of the patterns' means.
+        excess += kurtosis * np.sum((1 / sizes[pattern[seen]] - 1 / len(values)) ** 2)
+    return float(excess)
+
+
+def _excess_mean(x: Floats, rows: Ints, pattern: Ints, design: Design) -> float:
+    """What clusters add, if the rows of one share both their values and their holes.
+
+    `x` is (rows, terms), standardised, with NaN. This is Rao and Scott's first-order correction.
+    """
+    from scipy import sparse
+
+    if (clusters := _unweighted_clusters(design)) is None:
+        return 0.0
+    sizes = np.bincount(pattern)
+    excess = 0.0
+    for term in x.T:
+        values = np.nan_to_num(term)
+        by_pattern = sparse.csr_array((values, pattern, np.arange(len(rows) + 1)))
+        clustered = clusters.covariance_of_total(by_pattern, rows, gram_diagonal)
+        excess += np.sum((clustered - np.bincount(pattern, values**2)) / sizes)
+        # The patterns are compared with the overall mean, whose own variance does not count.
+        overall = clusters.covariance_of_total(values[:, None], rows).item()
+        excess -= (overall - values @ values) / np.count_nonzero(~np.isnan(term))
+    return float(excess)
+
+
+def _unweighted_clusters(design: Design) -> Design | None:
+    """The design without its weights and corrections, or None if it has no clusters."""
+    ones = np.ones(len(design.weights))
+    if (replicates := design.replicates) is not None:
+        factors = replicates.weights / np.where(design.weights > 0, design.weights, np.inf)
+        return Design(
+            ones, design.df, (), replace(replicates, weights=factors, mse=False, off_scale=None)
+        )
+    stage = design.stages[0]
+    if len(stage.stratum) == len(ones):
+        return None
+    return Design(ones, design.df, (replace(stage, scale=np.ones(len(stage.scale))),))
 
 
 def _terms(column: Column) -> list[Floats]:

@@ -32,7 +32,7 @@ class Describing(Declared[Frame]):
         questionnaire = self._validated.questionnaire
         names = advice.questions(self._validated) if columns is None else coercion.names(columns)
         check_names(names, list(questionnaire.table))
-        return Missingness(questionnaire, names, library_of(self._frame))
+        return Missingness(questionnaire, names, library_of(self._frame), self._sample)
 
     def suggest_filters(self) -> dict[str, str]:
         """The skip rules that the data show, ready for ``declare(filters=...)``.

@@ -131,6 +131,7 @@ class Estimator:
         from df_impute.interface.pooled_fits import pool_fits  # which imports formulaic
 
         pooled, about = pool_fits(analysis, self.completed, self.sample, self.df is not None)
+        about["notes"] += cautions.few_units(self.schema, self.sample, self.df)
         return self._wrap(pooled, **about)
 
     def pool_test(self, test: Callable[[Any], Any]) -> joint.JointTest:
@@ -146,7 +147,10 @@ class Estimator:
         if len(dfs := sorted({each.df1 for each in tests})) > 1:
             raise DataError(f"The tests have different df, {few(dfs)}. Merge rare levels.")
         statistics = np.array([each.df1 * each.statistic for each in tests])
-        complete_df = min(self.sample.df, *(each.df2 for each in tests))
+        complete_df = min(each.df2 for each in tests)
+        if 0 < self.sample.df < complete_df:
+            complete_df = self.sample.df
+            cautions.few_units(self.schema, self.sample, None)
         return joint.chi_squares(statistics, dfs[0], complete_df)
 
     def _wrap(

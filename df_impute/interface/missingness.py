@@ -7,6 +7,7 @@ from typing import Any, Generic, cast
 import numpy as np
 
 from df_impute.errors import DataError, few
+from df_impute.estimation.design import Sample
 from df_impute.evaluation import mcar
 from df_impute.frames.libraries import Frame, Library
 from df_impute.interface import display
@@ -29,10 +30,13 @@ class Missingness(Generic[Frame]):
     1    pay         1        1        1             1          0           0.50
     """
 
-    def __init__(self, questionnaire: Questionnaire, names: Sequence[str], library: Library):
+    def __init__(
+        self, questionnaire: Questionnaire, names: Sequence[str], library: Library, sample: Sample
+    ):
         if not names:
             raise DataError("There is no column to describe. Name some that are not ids.")
         self._questionnaire, self._library = questionnaire, library
+        self._sample = sample
         self._columns = [questionnaire.resolved[name] for name in names]
 
     def to_frame(self) -> Frame:
@@ -64,9 +68,10 @@ class Missingness(Generic[Frame]):
 
         It takes the columns that everyone was asked, since skips are never random. Derived and
         design columns are left out, as are nominal ones of over 12 levels. Rows count as
-        independent and unweighted.
+        unweighted. The p-value allows for declared clusters, and for rare levels and long tails.
         """
-        return mcar.little_test(self._tested)
+        design = self._sample.design(self._questionnaire.resolved)
+        return mcar.little_test(self._tested, design)
 
     @cached_property
     def _tested(self) -> list[Column]:
