@@ -161,6 +161,16 @@ def f_test(frame):
     return sm.OLS(frame.y.to_numpy(), x).fit().f_test(np.diff(np.eye(x.shape[1])[1:], axis=0))
 
 
+def clustered_fit(frame):
+    x = pd.get_dummies(frame[["x", "f"]], drop_first=True, dtype=float).assign(constant=1.0)
+    return sm.WLS(frame.y, x, frame.w).fit(cov_type="cluster", cov_kwds={"groups": frame.psu})
+
+
+def pooled_fit(trial):
+    model = trial.imputed.pool(clustered_fit)
+    return model.test([label for label in model.labels if label.startswith("f_")]).p_value
+
+
 def chi_squared_test(frame):
     counts = stats.contingency.crosstab(frame.a.factorize()[0], frame.g.factorize()[0]).count
     return stats.chi2_contingency(counts)
@@ -226,6 +236,8 @@ def tests_of(setting, null):
     tests = dict(ANY_DESIGN)
     if not DESIGNS[setting.design]:
         tests |= NO_DESIGN
+    if setting.design == "psus":
+        tests["pool of a clustered fit, D1"] = pooled_fit
     if setting.holes:
         tests |= WITH_HOLES
     if setting.holes and null:

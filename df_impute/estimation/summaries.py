@@ -99,7 +99,8 @@ def summarise(universe: Universe, targets: Sequence[Target], statistic: Statisti
             df = _textbook_df(statistic, cells) if design.independent else design.df
             sizes = {name: size[cells.owner] for name, size in sizes.items()}
             estimate, covariance = compute(statistic, cells)
-            if support is None and covariance.ndim == 2 and np.isfinite(df).all():
+            comparable = len(keys) > 1 and covariance.ndim == 2
+            if support is None and comparable and np.isfinite(df).all():
                 groups = Groups.of(
                     design, cells.rows, cells.group, cells.owner, variances(covariance)
                 )

@@ -244,12 +244,13 @@ class Coefficients:
         loadings = [domain.loadings(design)[:, -width:] @ weights.T for domain, weights in used]
         return effective_df.joint_df(design, units, np.vstack(loadings))
 
-    def each(self, domain: Predictors, design: Design) -> tuple[Floats, Mask]:
-        """(width,) the df of each of a domain's coefficients, and which have no standard error."""
-        width = self.columns.shape[1]
+    def each(self, domain: Predictors, design: Design) -> tuple[Floats, Mask, Mask]:
+        """(width,) each coefficient's effective df, and whether it is rare, and unreplicated."""
+        last = slice(-self.columns.shape[1], None)
         units = Units.of(design, domain.rows)
-        df = np.full(domain.x.shape[1], self.design_df)
-        rare = domain.rare(units, _enough(units.count, 1))
         loadings = domain.loadings(design)
-        df[rare] = effective_df.each_df(design, units, loadings[:, rare])
-        return df[-width:], domain.unreplicated(design, loadings)[-width:]
+        return (
+            effective_df.each_df(design, units, loadings)[last],
+            domain.rare(units, _enough(units.count, 1))[last],
+            domain.unreplicated(design, loadings)[last],
+        )

@@ -99,8 +99,11 @@ def independence(pooled: Pooled, tables: Sequence[TwoWay]) -> JointTest:
 
     effects, between = _design_effects(pooled, tables)
     trace = float(np.trace(effects))
-    if not trace > 0:
-        raise DataError("The shares have no sampling variance, so there is nothing to test.")
+    if not trace > 1e-9:
+        raise DataError(
+            "These shares have no sampling variance, as when the weights were calibrated to them, "
+            "so there is nothing to test."
+        )
     # An interaction of empty cells alone has no design effect, and is given that of the others.
     k = sum((table.shares.shape[0] - 1) * (table.shares.shape[1] - 1) for table in tables)
     scale = trace * k / len(effects)

@@ -3,7 +3,7 @@
 Each function warns, and returns a shorter line to be printed below the result.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from df_impute.errors import few, warn
 from df_impute.estimation.design import Sample
@@ -14,6 +14,7 @@ from df_impute.schema import Declarations
 # hear of it later than those who only named groups.
 _FEW_GROUP_DF = 9
 _FEW_DESIGN_DF = 5
+_FEW_TERM_DF = 3
 _MOST_OMISSIONS = 5
 
 
@@ -59,4 +60,25 @@ def few_units(schema: Declarations, sample: Sample, df: float | None) -> list[st
         f"{note} That is right for conclusions about other such clusters. For conclusions about "
         f"just these, as in a trial's centres, {remedy}."
     )
+    return [note]
+
+
+def rare_terms(df: Mapping[str, float]) -> list[str]:
+    """Name the coefficients that have fewer df than the design, and warn if they have very few."""
+    if very_few := [term for term, each in df.items() if each < _FEW_TERM_DF]:
+        warn(
+            f"The standard errors of {few(very_few)} come almost wholly from two or three rows or "
+            "PSUs, so they have about 1 df and very wide intervals. Merge rare levels."
+        )
+    return [f"Fewer df for {few(df)}, which rest on few rows or PSUs."] if df else []
+
+
+def dominated_terms(df: Mapping[str, float], design_df: float) -> list[str]:
+    """Say if large weights or outlying values let a few units decide some standard errors."""
+    terms = [term for term, each in df.items() if each < min(_FEW_DESIGN_DF, design_df / 4)]
+    if not terms:
+        return []
+    note = f"A few rows or PSUs dominate {few(terms)}, whose intervals are too narrow."
+    fewest = max(round(min(df[term] for term in terms)), 1)
+    warn(f"{note} Look for extreme weights or values, or pass df={fewest} to allow for them.")
     return [note]

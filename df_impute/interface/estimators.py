@@ -121,10 +121,9 @@ class Estimator:
         notes = [*regression.notes, *cautions.omitted(self.completed.omissions, related)]
         if not regression.model_based:
             notes += cautions.few_units(self.schema, self.sample, self.df)
-        if self.df is None and regression.rare_terms:
-            notes.append(
-                f"Fewer df for {few(regression.rare_terms)}, which rest on few rows or PSUs."
-            )
+        if self.df is None:
+            notes += cautions.rare_terms(regression.rare_terms)
+            notes += cautions.dominated_terms(regression.dominated_terms, self.sample.df)
         return self._wrap(pooled, title, notes, tuple(universe.by), **about)
 
     def pool(self, analysis: Callable[[Any], Any]) -> Estimates[Any]:

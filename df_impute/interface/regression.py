@@ -45,7 +45,8 @@ class Regression:
     ----------
     terms : the names of the parameters, in the order of `layout`.
     groups : the terms that belong to a formula's term or variable.
-    rare_terms : those that `pooled` gave fewer df than the design has.
+    rare_terms : those that `pooled` gave fewer df than the design has, with their fewest.
+    dominated_terms : the same for other terms, which keep the design's df all the same.
     """
 
     def __init__(
@@ -58,7 +59,8 @@ class Regression:
     ) -> None:
         self.formula, self.universe, self.effects = formula, universe, effects
         self.robust = robust
-        self.rare_terms: list[str] = []
+        self.rare_terms: dict[str, float] = {}
+        self.dominated_terms: dict[str, float] = {}
         self.matrix = ModelMatrix(formula, self._samples)
         self.outcome = Outcome(formula.outcome, family, self._samples)
         self.layout = Layout(family, len(self.matrix.columns), len(self.outcome.classes))
@@ -202,14 +204,18 @@ class Regression:
         columns = np.arange(self.layout.equations * width).reshape(self.layout.equations, width)
         domains, design = self._predictors()
         source = Coefficients(design.df, self._predictors, columns)
-        df = pooled.complete_df.reshape(len(domains), -1).copy()
-        bare = np.zeros(df.shape, dtype=bool)
+        usual = pooled.complete_df.reshape(len(domains), -1)
+        effective = usual.copy()
+        rare = np.zeros(usual.shape, dtype=bool)
+        bare = np.zeros(usual.shape, dtype=bool)
         for i, domain in enumerate(domains):
-            if np.isfinite(df[i]).all():  # a domain without a fit has infinite df
-                effective, bare[i, columns] = source.each(domain, design)
-                df[i, columns] = np.minimum(df[i, columns], effective)
-        lowered = (df < pooled.complete_df.reshape(df.shape)) & ~bare
-        self.rare_terms = np.array(self.terms)[lowered.any(axis=0)].tolist()
+            if np.isfinite(usual[i]).all():  # a domain without a fit has infinite df
+                each = source.each(domain, design)
+                effective[i, columns], rare[i, columns], bare[i, columns] = each
+        fewer = (effective < usual) & ~bare & ~np.isnan(pooled.estimate).reshape(usual.shape)
+        self.rare_terms = self._fewest(effective, fewer & rare)
+        self.dominated_terms = self._fewest(effective, fewer & ~rare)
+        df = np.where(fewer & rare, effective, usual)
         bare &= ~np.isnan(pooled.estimate).reshape(df.shape)
         if bare.any():
             warn(
@@ -220,6 +226,11 @@ class Regression:
         support = Support.of(source, len(pooled.keys))
         pooled = replace(pooled, complete_df=df.ravel(), support=support)
         return pooled.without_errors(bare.ravel()) if bare.any() else pooled
+
+    def _fewest(self, df: Floats, chosen: Mask) -> dict[str, float]:
+        """The least df of each chosen term. Both arrays are (domains, terms)."""
+        fewest = np.where(chosen, df, np.inf).min(axis=0)
+        return {self.terms[i]: float(fewest[i]) for i in np.flatnonzero(chosen.any(axis=0))}
 
     def _predictors(self) -> tuple[list[Predictors], Design]:
         """Those of each domain in the first frame."""

@@ -132,10 +132,15 @@ def test_a_column_that_was_kept_out_of_the_imputation(holes, tmp_path, declared,
     imputed.mean(["y", "arm"])
 
 
-@pytest.mark.filterwarnings("ignore:No standard error", "ignore:No estimate", "ignore:.*looks like")
 def test_a_column_that_was_taken_for_free_text(holes):
     with pytest.warns(dfi.ImputationWarning, match="without 'place'.*free text"):
-        impute(holes).mean("y", by="place")
+        impute(holes).mean("y", where="place != 'p1.0'")
+
+
+def test_a_level_of_two_rows_is_explained(trial):
+    frame = trial.assign(rare=trial.index < 2)
+    with pytest.warns(dfi.ImputationWarning, match="rare.* two or three rows"):
+        assert as_is(frame).regress("y ~ rare", robust=True).pooled.complete_df[1] < 2
 
 
 def test_derived_columns_stand_for_their_inputs(holes):
@@ -199,3 +204,10 @@ def test_pool_test_says_when_scipy_ignores_the_design(clustered):
     with pytest.warns(dfi.ImputationWarning, match="ignores the declared design"):
         test = clustered.pool_test(lambda d: stats.chi2_contingency(pd.crosstab(d.kind, d.grade)))
     assert test.df2 < 18
+
+
+def test_a_weight_that_dominates_is_pointed_out(trial):
+    imputed = as_is(trial.assign(w=np.where(trial.index < 4, 50, 1)), weights="w")
+    with pytest.warns(dfi.ImputationWarning, match="dominate 'Intercept'.* df=[23] "):
+        assert imputed.regress("y ~ 1").pooled.complete_df == 119
+    imputed.regress("y ~ 1", df=3)
