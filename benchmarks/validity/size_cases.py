@@ -82,17 +82,18 @@ class Trial:
         g = self._levels("g", self._normal(0.05))
         f = self._levels("f", self._normal(0.05))
         region = self.psu // 6
-        effect = 0 if self.null else 8 / np.sqrt(self.setting.rows)
+        effect = 0 if self.null else 10 / np.sqrt(self.setting.rows)
         signal = effect * (g % 2 - 0.4 + (f == 1) + (f == 7) - (f == 2) + (region == 1))
+        noise = self._normal(0.05)
         frame = pd.DataFrame(
             {
                 "x": x,
-                "z": self._normal(0.05) + signal,
+                "z": self._normal(0.05) + 0.4 * effect * noise,
                 "g": np.array(list("vwxyz"))[g],
                 "f": np.array(list("abcdefghi"))[f],
                 "region": np.array(list("ABCDE"))[region],
                 "a": np.array(list("abcd"))[self._levels("a", self._normal(0.05) + signal)],
-                "y": 0.5 * x + self._normal(0.05) + signal,
+                "y": 0.5 * x + noise + signal,
                 "event": self._levels("event", 0.3 * x + 0.91**0.5 * self._normal(0.05) + signal),
             }
         )
@@ -178,6 +179,8 @@ def chi_squared_test(frame):
 
 def one_share(trial):
     share = trial.setting.shares["a"][0]
+    if not trial.null:
+        share += 4 * np.sqrt(share * (1 - share) / trial.setting.rows)
     return trial.imputed.proportion("a").test(f"a[a] = {share}").p_value
 
 

@@ -75,7 +75,7 @@ def rare_terms(df: Mapping[str, float]) -> list[str]:
 
 def dominated_terms(df: Mapping[str, float], design_df: float) -> list[str]:
     """Say if large weights or outlying values let a few units decide some standard errors."""
-    terms = [term for term, each in df.items() if each < min(_FEW_DESIGN_DF, design_df / 4)]
+    terms = [term for term, each in df.items() if each < min(_FEW_TERM_DF, design_df / 4)]
     if not terms:
         return []
     note = f"A few rows or PSUs dominate {few(terms)}, whose intervals are too narrow."
