@@ -206,7 +206,10 @@ def test_negative_weights_enter_the_estimating_equations(signed, family, outcome
 
 def test_a_replicate_that_negative_weights_dominate_is_left_out(signed):
     imputed = as_is(signed.assign(rare=np.isin(ROW, [9, 54])))
-    with pytest.warns(dfi.ImputationWarning, match="other replicates"):
+    with (
+        pytest.warns(dfi.ImputationWarning, match="two or three rows"),
+        pytest.warns(dfi.ImputationWarning, match="other replicates"),
+    ):
         result = imputed.regress("y ~ rare").pooled
     kept = [name for name in NAMES if signed[name][9] > 0]
     rest = signed.drop([9, 54])
