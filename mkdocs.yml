@@ -7,6 +7,7 @@ nav:
   - Coming from other tools: coming-from.md
   - Manual:
       - The schema: schema.md
+      - Frames as you load them: loading.md
       - Imputation methods: methods.md
       - Analysis: analysis.md
       - Diagnostics: diagnostics.md

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,10 @@ import numpy as np
 from df_impute.arrays import Floats, Mask
 
 Label: TypeAlias = str | int | float | bool
+
+LARGEST_EXACT = 2**53  # float64 holds every whole number up to here
+_SAS_ZERO = 2.0**-260  # what pandas.read_sas makes of a 0 in a transport file
+_POWERS_OF_TEN = 10.0 ** np.arange(23)  # all that float64 holds exactly
 
 
 class Kind(StrEnum):
@@ -50,7 +54,11 @@ class Column:
         What a bracket, a coarse answer or censoring says: ``low <= value < high``. Rows without
         such an answer hold -inf and inf.
     labels : mapping
-        The value label of each code, if declared.
+        The value label of each code, if declared. For dates held as text, the text of each.
+    replaces_text : bool
+        Only its marks for no answer made text of these numbers, so completed frames hold numbers.
+    verbatim : bool
+        The values have not been through `as_typed`. See `Declarations.verbatim`.
     """
 
     name: str
@@ -63,6 +71,8 @@ class Column:
     low: Floats | None = None
     high: Floats | None = None
     labels: Mapping[Label, str] = field(default_factory=dict)
+    replaces_text: bool = False
+    verbatim: bool = False
 
     @cached_property
     def observed(self) -> Mask:
@@ -88,6 +98,14 @@ class Column:
     def is_float32(self) -> bool:
         return 1e38 < self.limits[1] < 1e39
 
+    def held(self, number: float) -> float:
+        """A threshold or a bound, as the column would hold that number."""
+        if self.verbatim:
+            return number
+        if self.is_float32 and abs(number) < self.limits[1]:
+            number = float(np.float32(number))
+        return _one_as_typed(number)
+
     @cached_property
     def decimals(self) -> int | None:
         """The decimal places to which the observed values were rounded, if they were."""
@@ -108,15 +126,50 @@ class Column:
 Table: TypeAlias = dict[str, Column]
 
 
+def as_typed(values: Floats) -> Floats:
+    """Numbers as they were typed, before a file format changed them.
+
+    float32 holds 1.1 as 1.10000002, which fails ``x <= 1.1``, and stays so when a reader widens it
+    to float64. Such a value becomes the decimal of up to seven digits that float32 rounds to it.
+    """
+    with np.errstate(over="ignore"):
+        is_single = values.astype(np.float32) == values
+    rows = np.flatnonzero((is_single & (np.floor(values) != values)) | (values == _SAS_ZERO))
+    if not len(rows):
+        return values
+    stored = values[rows]
+    typed = stored.copy()
+    magnitude = np.floor(np.log10(np.abs(stored))).astype(np.intp)
+    for digits in (7, 6):  # the shorter spelling wins
+        scale = _POWERS_OF_TEN.take(digits - 1 - magnitude, mode="clip")
+        rounded = np.rint(stored * scale) / scale
+        np.copyto(typed, rounded, where=rounded.astype(np.float32) == stored.astype(np.float32))
+    result = values.copy()
+    result[rows] = typed
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _one_as_typed(number: float) -> float:
+    return float(as_typed(np.array([number]))[0])
+
+
+def is_long(label: object) -> bool:
+    """A whole number that float64 could not tell from its neighbours."""
+    return isinstance(label, int) and abs(label) > LARGEST_EXACT
+
+
 def label_key(label: object) -> str | float:
     """What a label means, whatever its case, Unicode form, outer space or type.
 
     So 1, 1.0 and " 1" agree.
     """
+    if isinstance(label, float) and not label.is_integer():
+        return _one_as_typed(label)
     if isinstance(label, int | float):
         return label
     text = unicodedata.normalize("NFC", str(label)).strip().casefold()
-    return float(text) if _PLAIN_NUMBER.fullmatch(text) else text
+    return int(text.partition(".")[0]) if _PLAIN_NUMBER.fullmatch(text) else text
 
 
 def position(label: object, levels: Sequence[Label]) -> int | None:
@@ -128,4 +181,4 @@ def position(label: object, levels: Sequence[Label]) -> int | None:
 
 
 # "01" stays text: in a code, a leading zero may be all that tells two answers apart.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,99})(\.0+)?")

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from df_impute.arrays import Floats, Ints
-from df_impute.table import Column, Label
+from df_impute.table import Column, Kind, Label
 
 
 def labels_at(column: Column, values: Floats) -> list[Label]:
     """The labels that stand for some of a column's values."""
     if column.kind.has_levels:
         return [column.levels[code] for code in values.astype(np.intp).tolist()]
+    if column.kind is Kind.DATE and column.labels:  # dates held as text go by their text
+        return [column.labels[value] for value in values.tolist()]
     return [int(value) if value.is_integer() else value for value in values.tolist()]
 
 

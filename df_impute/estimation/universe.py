@@ -138,10 +138,13 @@ class Universe:
     def _shared_columns(self) -> Table:
         """Each column without its rows, and with the levels of all the frames."""
         found: dict[str, list[Column]] = {name: [] for name in self._used}
+        spellings: dict[str, dict[Label, str]] = {name: {} for name in self._used}
         for i in range(self.m):
             table = self._table(i)
             for name, columns in found.items():
                 column = table[name]
+                if column.kind is Kind.DATE and name in self.by:
+                    spellings[name].update(column.labels)
                 if columns and (column.kind, column.levels) == (columns[0].kind, columns[0].levels):
                     continue
                 if not (columns and np.isnan(column.values).all()):  # an empty one has any kind
@@ -157,9 +160,9 @@ class Universe:
             levels, kind = tuple(merge_levels(c.levels for c in columns)), columns[0].kind
             if kind in (Kind.BINARY, Kind.NOMINAL):
                 kind = Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
-            if kind is Kind.DATE and name in self.by:
+            if kind is Kind.DATE and name in self.by and not spellings[name]:
                 raise DataError(f"by={name!r} holds dates. Turn them into text or years with pipe.")
-            shared[name] = replace(columns[0], kind=kind, levels=levels)
+            shared[name] = replace(columns[0], kind=kind, levels=levels, labels=spellings[name])
         return shared
 
     def _scene(self, i: int) -> Scene:

@@ -18,6 +18,8 @@ from df_impute.table import Column, Kind
 MAX_LEVELS = 12
 QUICK_WORK, MAX_WORK = 5_000_000, 50_000_000
 _COLLINEAR = 1e-3
+# Keeps the covariance invertible where a column is a sum of others, and is too small to hide that.
+_RIDGE = 1e-6
 
 
 class McarTest(NamedTuple):
@@ -62,7 +64,7 @@ def little_test(columns: Sequence[Column], design: Design) -> McarTest:
     rows = np.flatnonzero(~np.isnan(x).all(axis=1))
     x = x[rows]
     x = (x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0)
-    mean, covariance = fit_normal(x, np.ones(len(x)))
+    mean, covariance = fit_normal(x, np.ones(len(x)), prior=_RIDGE * len(x))
     kept = _independent(covariance)
     statistic, df = _distance((x - mean)[:, kept], covariance[np.ix_(kept, kept)])
     if not df:

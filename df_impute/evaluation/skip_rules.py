@@ -13,10 +13,13 @@ from df_impute.schema.expressions import quote
 from df_impute.schema.questionnaire import Questionnaire
 from df_impute.table import Column, Kind, Label
 
+_COMPARE = {">=": np.greater_equal, ">": np.greater, "<=": np.less_equal, "<": np.less}
 _MAX_GROUPS = 128
 _MAX_LEVELS = 20  # more unordered labels name places or schools, which steer no question
 _MAX_TESTS = 3
 _EDGE_ROWS = 60
+_ROWS_PER_STEP = 2.5
+_SHARP = 0.7  # the response beside a cut of a measured amount, if it is no mere decline
 _MAX_RESPONSE = 0.64  # so that a group has about as many rows as it needs evidence
 
 
@@ -47,10 +50,21 @@ LIKELY = Standard(
 CLEAR = Standard(share=0.05, response=0.35, evidence=30, rows=2_000, candidates=4)
 
 
+class SkipRule(NamedTuple):
+    """A column's filter, the rows that it closes and leaves open, and those that answered."""
+
+    name: str
+    condition: str
+    closed: int
+    open: int
+    answered: int
+
+
 class _Side(NamedTuple):
     text: str
     closed: Mask
     edge: float | None = None  # the last value at which there are answers
+    least_response: float = 0.0
 
 
 class _Test(NamedTuple):
@@ -64,7 +78,7 @@ def skip_rules(
     targets: Sequence[str],
     steering: Sequence[str],
     standard: Standard = LIKELY,
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[SkipRule]:
     """Columns with a filter that none of their answers breaks, the most answered first."""
     table, schema = questionnaire.resolved, questionnaire.schema
     answered = {name: _answered(name, questionnaire) for name in targets}
@@ -99,7 +113,10 @@ def skip_rules(
             parents[name] = [other for test in tests for other in test.steering]
             skipped[name] = np.logical_or.reduce([table[name].skipped, *(t.closed for t in tests)])
             n_skipped[name] = np.count_nonzero(skipped[name])
-            yield name, " and ".join(test.text for test in tests)
+            condition = " and ".join(test.text for test in tests)
+            n_closed = int(n_skipped[name])
+            n_answered = int(np.count_nonzero(answered[name]))
+            yield SkipRule(name, condition, n_closed, len(skipped[name]) - n_closed, n_answered)
 
 
 def _answered(name: str, questionnaire: Questionnaire) -> Mask:
@@ -216,7 +233,8 @@ class _Search:
         if side.edge is not None and side.text not in self.accepted and len(others) > _EDGE_ROWS:
             distances = np.abs(column.values[others] - side.edge)
             others = others[distances <= np.partition(distances, _EDGE_ROWS)[_EDGE_ROWS]]
-        return self._is_no_chance(size, float(answered[others].mean()) if len(others) else 0.0)
+        response = float(answered[others].mean()) if len(others) else 0.0
+        return response >= side.least_response and self._is_no_chance(size, response)
 
 
 def _may_steer(column: Column, answered: Mask) -> bool:
@@ -231,13 +249,52 @@ def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
     low, high = seen.min(), seen.max()
     if _is_ordered(column) and low < high:
         below, above = (column.observed & x for x in (column.values < low, column.values > high))
-        lower = _Side(f"{name} >= {_spelled(column, low)!r}", below, low)
+        if _has_steps(column):
+            lower = _Side(f"{name} >= {_spelled(column, low)!r}", below, low)
+            return [lower, _Side(f"{name} <= {_spelled(column, high)!r}", above, high)]
+        sides = [_round_cut(column, low, below), _round_cut(column, high, above)]
         zeros = column.observed & (column.values <= 0)
-        if column.kind is Kind.CONTINUOUS and low > 0 and zeros.sum() > below.sum() / 2:
-            lower = _Side(f"{name} > 0", zeros, low)  # the few small amounts are empty by chance
-        return [lower, _Side(f"{name} <= {_spelled(column, high)!r}", above, high)]
+        if low > 0 and zeros.sum() > below.sum() / 2:
+            sides[0] = _Side(f"{name} > 0", zeros, low)  # the few small amounts are empty by chance
+        return [side for side in sides if side is not None]
     open_ = np.unique(seen)
     return [_Side(_one_of(column, open_), column.observed & ~np.isin(column.values, open_))]
+
+
+def _has_steps(column: Column) -> bool:
+    """Any of its values may be a threshold, as with an age in years, a wave or a day."""
+    if column.kind not in (Kind.COUNT, Kind.CONTINUOUS):
+        return True
+    distinct = len(column.support)
+    if column.kind is Kind.CONTINUOUS and distinct > _MAX_LEVELS:
+        return False
+    return distinct <= min(_MAX_GROUPS, np.count_nonzero(column.observed) / _ROWS_PER_STEP)
+
+
+def _round_cut(column: Column, edge: float, closed: Mask) -> _Side | None:
+    """A cut of a measured amount at a round number. No questionnaire cuts at 115.58.
+
+    `edge` is the last value with an answer, and the `closed` rows lie beyond it.
+    """
+    if not closed.any():
+        return None
+    beyond = column.values[closed]
+    opens_above = beyond[0] < edge
+    magnitude = np.floor(np.log10(max(abs(edge), 1e-9)))
+    for unit in 10.0 ** np.array([magnitude, magnitude - 1]):  # one significant digit, then two
+        steps = np.floor(edge / unit) if opens_above else np.ceil(edge / unit)
+        cut = float(f"{steps * unit:.3g}")
+        # Every edge has round numbers around it. One so near that no chance explains it is a cut.
+        if abs(edge - cut) > unit / 10:
+            continue
+        if opens_above:
+            op = ">=" if cut == edge or cut not in beyond else ">"
+        else:
+            op = "<=" if cut == edge else "<"
+        holds = _COMPARE[op](column.values, cut)
+        text = f"{quote(column.name)} {op} {_spelled(column, cut)!r}"
+        return _Side(text, closed & ~holds, edge, _SHARP)
+    return None
 
 
 def _one_of(column: Column, values: Floats) -> str:

@@ -1,6 +1,5 @@
 """Read one stored column: find its codes, settle its kind, and number its levels."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -9,19 +8,18 @@ import numpy as np
 
 from df_impute.arrays import Floats, Mask
 from df_impute.errors import DataError, few
+from df_impute.frames.content import Content, plain
 from df_impute.frames.libraries import Labels, Numbers
+from df_impute.frames.text import as_number, in_time_order
 from df_impute.schema.declarations import ALL_COLUMNS, Code, Declarations
-from df_impute.table import Column, Kind, Label, label_key
-
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-# Fewer distinct numbers than this, written as text, are more likely codes than amounts.
-MANY_NUMBERS = 20
+from df_impute.table import Column, Kind, Label, as_typed, is_long, label_key
 
 
-def as_number(label: object) -> float | None:
-    if isinstance(label, int | float):
-        return float(label)
-    return float(str(label)) if _NUMBER.fullmatch(str(label)) else None
+def restored(stored: Numbers | Labels) -> Numbers | Labels:
+    """Long whole numbers with all their digits, and fractions as they were typed."""
+    if isinstance(stored, Labels) or stored.is_date:
+        return stored
+    return stored.exact or stored._replace(values=as_typed(stored.values))
 
 
 def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:
@@ -31,18 +29,30 @@ def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:
     if isinstance(stored, Labels):
         keys = {label_key(code) for code in codes if not isinstance(code, tuple)}
         numbers = np.array([as_number(label) for label in stored.labels], dtype=np.float64)
-        hits = matching(Numbers(numbers), [c for c in codes if not isinstance(c, str)])
+        # A long code is matched by its key alone. As a float it would match its neighbours too.
+        by_value = [code for code in codes if not isinstance(code, str) and not is_long(code)]
+        hits = matching(Numbers(numbers), by_value)
         hits = hits | np.array([label_key(label) in keys for label in stored.labels], dtype=bool)
         return np.append(hits, False)[stored.codes]
     found = np.zeros(len(stored.values), dtype=bool)
     for code in codes:
         if isinstance(code, tuple):
-            low = -np.inf if code[0] is None else code[0]
-            high = np.inf if code[1] is None else code[1]
+            low = -np.inf if code[0] is None else min(_spellings(code[0], stored))
+            high = np.inf if code[1] is None else max(_spellings(code[1], stored))
             found |= (stored.values >= low) & (stored.values <= high)
         elif (number := as_number(code)) is not None:
-            found |= (stored.values == number) | (stored.values == np.float32(number))
+            for spelling in _spellings(number, stored):
+                found |= stored.values == spelling
     return found
+
+
+def _spellings(code: float, stored: Numbers) -> set[float]:
+    """A code, and what it is after a stay in float32, where 99999999 becomes 100000000."""
+    holds_floats = 1e38 < stored.limits[1] < np.inf
+    if not holds_floats or abs(code) > 1e38:
+        return {code}
+    single = float(np.float32(code))
+    return {code, single, float(label_key(single))}
 
 
 def coded(stored: Numbers | Labels, schema: Declarations, name: str) -> tuple[Mask, Mask]:
@@ -66,31 +76,41 @@ def to_column(
     name: str, stored: Numbers | Labels, schema: Declarations, empty: Mask, skipped: Mask
 ) -> tuple[Column, Mask, list[Label]]:
     """The column, the cells that hold no declared answer, and the labels that were respelled."""
-    nothing, meanings = np.broadcast_to(False, len(empty)), schema.labels.get(name, {})
+    nothing = np.broadcast_to(False, len(empty))
+    about: dict[str, Any] = {"labels": schema.labels.get(name, {}), "verbatim": schema.verbatim}
     if isinstance(stored, Numbers):
         values = np.where(empty, np.nan, stored.values) if empty.any() else stored.values
         _refuse_infinite(name, values)
         if name not in schema.ordinal and name not in schema.nominal:
-            column = _numbers(name, values, skipped, stored, True)
-            return replace(column, labels=meanings), nothing, []
+            return replace(_numbers(name, values, skipped, stored, True), **about), nothing, []
         distinct, places = np.unique(values, return_inverse=True)
         stored = Labels(np.where(np.isnan(values), -1, places), distinct.tolist())
     codes = np.where(empty, -1, stored.codes) if empty.any() else stored.codes
     counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(stored.labels) + 1)[1:]
-    labels = [_plain(label) for label in stored.labels]
-    if _holds_numbers(name, labels, counts, stored, schema):
+    content = Content(name, stored, counts, schema)
+    labels = content.labels
+    respelled: list[Label] = []
+    if content.holds_numbers:
         lookup = _read_numbers(labels, schema.numeric.get(name, {}))
-        column = _numbers(name, np.append(lookup, np.nan)[codes], skipped, Numbers(lookup), False)
-        respelled: list[Label] = []
+        values = np.append(lookup, np.nan)[codes]
+        column = _numbers(name, values, skipped, Numbers(lookup), content.replaces_text)
+        about["replaces_text"] = content.replaces_text
+    elif content.seconds is not None:
+        lookup = content.seconds
+        column = Column(name, Kind.DATE, np.append(lookup, np.nan)[codes], skipped)
+        about["labels"] = dict(zip(lookup[~np.isnan(lookup)].tolist(), content.used, strict=True))
     else:
         levels = _levels(name, labels, counts, stored, schema)
         lookup, respelled = _positions(labels, counts, levels)
         ordered = name in schema.ordinal or (stored.ordered and name not in schema.nominal)
-        kind = Kind.ORDINAL if ordered else Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
+        if ordered or content.is_ordered_by_size:
+            kind = Kind.ORDINAL
+        else:
+            kind = Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
         column = Column(name, kind, np.append(lookup, np.nan)[codes], skipped, levels)
     strays = np.isnan(lookup) & (counts > 0) & np.array([x is not None for x in labels], dtype=bool)
     unknown = np.append(strays, False)[codes] if strays.any() else nothing
-    return replace(column, labels=meanings), unknown, respelled
+    return replace(column, **about), unknown, respelled
 
 
 def _refuse_infinite(name: str, values: Floats) -> None:
@@ -108,38 +128,6 @@ def _numbers(name: str, values: Floats, skipped: Mask, stored: Numbers, native: 
     return Column(name, kind, values, skipped, (), stored.limits, native and not stored.is_date)
 
 
-def _plain(label: Any) -> Label | None:
-    """A label as a plain value, or None if it is blank."""
-    label = label.item() if isinstance(label, np.generic) else label
-    if isinstance(label, float):
-        return None if label != label else int(label) if label.is_integer() else label
-    if isinstance(label, int):
-        return label
-    return str(label) if str(label).strip() else None
-
-
-def _holds_numbers(
-    name: str, labels: list[Label | None], counts: Any, stored: Labels, schema: Declarations
-) -> bool:
-    if name in schema.numeric:
-        return True
-    if name in schema.ordinal or name in schema.nominal:
-        return False
-    used = [x for x, count in zip(labels, counts, strict=True) if count and x is not None]
-    if not used or any(isinstance(x, bool) or as_number(x) is None for x in used):
-        return False
-    amounts = (schema.brackets, schema.censored, schema.bounds, schema.derived, [schema.weights])
-    if any(name in declared for declared in amounts) and not stored.ordered:
-        return True
-    if not stored.categorical and not any(isinstance(x, str) for x in used):
-        return True  # real numbers, in a column that a code for no answer made one of objects
-    if name in schema.design_columns or len(used) <= MANY_NUMBERS or stored.ordered:
-        return False
-    # Digits alone may be occupation codes. Decimals, or a stray word now declared, tell otherwise.
-    had_words = any(label is not None and as_number(label) is None for label in labels)
-    return had_words or any(isinstance(label_key(x), str) and "." in str(x) for x in used)
-
-
 def _read_numbers(labels: list[Label | None], meanings: Mapping[Label, float]) -> Floats:
     given = {label_key(label): number for label, number in meanings.items()}
     found = [None if x is None else given.get(label_key(x), as_number(x)) for x in labels]
@@ -154,7 +142,7 @@ def _levels(
         held = {label_key(label) for label in labels}
         coded_as = {label_key(text): code for code, text in schema.labels.get(name, {}).items()}
         if held.isdisjoint(coded_as) and all(label_key(x) in coded_as for x in declared):
-            return tuple(cast(Label, _plain(coded_as[label_key(x)])) for x in declared)
+            return tuple(cast(Label, plain(coded_as[label_key(x)])) for x in declared)
         return declared
     own = Labels(np.arange(len(labels)), stored.labels)
     codes = np.logical_or(*coded(own, schema, name))
@@ -172,6 +160,8 @@ def _levels(
         return (False, True)
     if not stored.categorical:
         levels.sort(key=lambda x: (isinstance(label_key(x), str), label_key(x)))
+    if schema.panel and name == schema.panel[1] and not stored.ordered:
+        levels = in_time_order(levels) or levels
     # A file that was read with its value labels applied has them in alphabetical order.
     code_of = {text: code for code, text in schema.labels.get(name, {}).items()}
     if all(isinstance(code_of.get(str(level)), int | float) for level in levels):
@@ -195,6 +185,8 @@ def _positions(
         for stray in strays:
             if (label := labels[stray]) is not None:
                 found[stray] = stripped.get(str(label).strip(), loose.get(label_key(label), np.nan))
-                if isinstance(label_key(label), str) and not np.isnan(found[stray]):
+                # Outer space never makes another answer, but case may: "s" and "S" are two units.
+                in_doubt = isinstance(label_key(label), str) and str(label).strip() not in stripped
+                if in_doubt and not np.isnan(found[stray]):
                     respelled.append(label)
     return found, respelled

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from df_impute.frames import advice
+from df_impute.frames import advice, stops
 from df_impute.frames.decoding import Writer
 from df_impute.frames.encoding import check_names, encode
 from df_impute.frames.libraries import Labels, library_of, names_of
@@ -88,6 +88,7 @@ class Listed:
 
     source: Any = None
     omissions = Omissions()
+    is_checked = False  # for codes
 
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, best_guesses: bool = False
@@ -102,3 +103,15 @@ class Listed:
 
     def table(self, i: int, names: Iterable[str]) -> Table:
         return encode(self.frames[i], self.schema, list(names))
+
+
+def check_unseen_columns(completed: Completed, schema: Declarations, names: Sequence[str]) -> None:
+    """Look for codes in those columns of an analysis that no earlier step has looked at."""
+    if schema.verbatim:
+        stops.check_units(completed.table(0, [*schema.strata, *schema.nesting]), schema)
+    if isinstance(completed, Drawn):
+        unseen = [name for name in names if schema.verbatim or name in completed.request.exclude]
+        stops.check_codes(completed.table(0, unseen).values(), schema)
+    elif isinstance(completed, Listed) and not completed.is_checked:
+        # `pipe` may have dropped the neighbours of a real 99, and no declaration can follow it.
+        stops.check_codes(completed.table(0, names).values(), schema, only_warn=True)

@@ -23,7 +23,7 @@ class Writer:
         """A new frame with the values of these columns."""
         written = {}
         for column in columns:
-            if column.name not in self._series:
+            if column.name not in self._series or self.recorded[column.name].replaces_text:
                 written[column.name] = self._new_series(column)
                 continue
             if column.name not in self._writers:

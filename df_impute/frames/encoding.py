@@ -9,7 +9,7 @@ import numpy as np
 from df_impute.arrays import Mask
 from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.frames import cells
-from df_impute.frames.libraries import Labels, library_of, names_of
+from df_impute.frames.libraries import Labels, Numbers, library_of, names_of
 from df_impute.frames.ranges import with_ranges
 from df_impute.schema import Declarations
 from df_impute.schema.expressions import TESTS, Node, parse
@@ -44,6 +44,7 @@ class Reading:
         `brackets` reads its brackets all the same, to check them.
         """
         self.schema, self.length = schema, len(frame)
+        self._frame = frame
         self.table: Table = {}
         self.unknown: dict[str, Mask] = {}
         self.respelled: dict[str, list[Label]] = {}
@@ -56,7 +57,11 @@ class Reading:
         helpers = [c for n in wanted for c in schema.companions.get(n, ()) if self._ranges]
         library = library_of(frame)
         series = library.columns(frame, [n for n in (*wanted, *helpers) if n in present])
-        self.stored = {n: s for n in series if (s := library.read(series[n])) is not None}
+        self.stored: dict[str, Numbers | Labels] = {}
+        for name, each in series.items():
+            stored = library.read(each)
+            if stored is not None:
+                self.stored[name] = stored if schema.verbatim else cells.restored(stored)
         self.unreadable = [name for name in series if name not in self.stored]
         for name in wanted:
             if name in self.stored:
@@ -92,6 +97,19 @@ class Reading:
             return Column(name, Kind.CONTINUOUS, empty, never, takes_new_numbers=True)
         stored = Labels(np.full(self.length, -1), labels, categorical=True)
         return cells.to_column(name, stored, self.schema, never, never)[0]
+
+    def blank_rows(self) -> Mask:
+        """The rows that hold nothing at all: no answer, no code for a refusal, and no id."""
+        blank = np.ones(self.length, dtype=bool)
+        for name, column in self.table.items():
+            blank &= column.missing
+            if not blank.any():
+                return blank
+            if name in self.stored:
+                blank &= ~cells.coded(self.stored[name], self.schema, name)[0]
+        for column in Reading(self._frame, self.schema, self.schema.ids).table.values():
+            blank &= column.missing
+        return blank
 
     def shown(self, name: str, row: int) -> object:
         """A cell as the frame holds it."""

@@ -11,6 +11,7 @@ import polars as pl
 
 from df_impute.arrays import Floats, Ints
 from df_impute.errors import DataError, few
+from df_impute.table import LARGEST_EXACT
 
 Frame = TypeVar("Frame")
 """A pandas or a polars DataFrame."""
@@ -20,6 +21,7 @@ class Numbers(NamedTuple):
     values: Floats  # NaN for null; dates in seconds
     limits: tuple[float, float] = (-np.inf, np.inf)
     is_date: bool = False
+    exact: "Labels | None" = None  # the whole numbers themselves, if `values` lost digits
 
 
 class Labels(NamedTuple):
@@ -84,6 +86,21 @@ def _limits(dtype: Any) -> tuple[float, float]:
     return max(float(info.min), -(2.0**1023)), float(np.nextafter(float(info.max) + 1, 0) // 1)
 
 
+def _numbers(values: Floats, limits: tuple[float, float], series: Any) -> Numbers:
+    """A series of integers or decimals, given its values as floats."""
+    if not (np.abs(values) >= LARGEST_EXACT).any() or np.isinf(values).any():
+        return Numbers(values, limits)
+    present = np.flatnonzero(~np.isnan(values))
+    cells = np.array(series.to_list(), dtype=object)[present]
+    places, distinct = pd.factorize(cells)
+    whole = [int(number) for number in distinct]
+    if whole != list(distinct) or all(float(number) == number for number in whole):
+        return Numbers(values, limits)
+    codes = np.full(len(values), -1)
+    codes[present] = places
+    return Numbers(values, limits, exact=Labels(codes, whole))
+
+
 def _fits(values: Floats, dtype: Any) -> bool:
     if np.dtype(dtype).kind == "f":
         return True
@@ -111,17 +128,22 @@ class Pandas:
             return self.read(series.dt.to_timestamp())
         if dtype.kind in "iuf":
             values = series.to_numpy(np.float64, na_value=np.nan)
-            return Numbers(values, _limits(self._numpy_dtype(series)))
+            limits = _limits(self._numpy_dtype(series))
+            if dtype.kind == "f":
+                return Numbers(values, limits)
+            return _numbers(values, limits, series)
         content = pd.api.types.infer_dtype(series) if dtype.kind not in "Mm" else None
         if dtype.kind == "m" or content == "timedelta":
             seconds = pd.to_timedelta(series).dt.total_seconds()
             return Numbers(seconds.to_numpy(np.float64, na_value=np.nan), is_date=True)
         if dtype.kind == "M" or content in ("date", "datetime"):
             moments = pd.to_datetime(series.astype(object) if content else series, utc=True)
-            since = moments.astype("datetime64[us, UTC]") - pd.Timestamp(0, tz="UTC")
-            return self.read(since)
+            # In nanoseconds, the last date would lie in 2262.
+            epoch = pd.Timestamp(0, tz="UTC").as_unit("us")
+            return self.read(moments.astype("datetime64[us, UTC]") - epoch)
         if content in ("integer", "floating", "mixed-integer-float", "decimal"):
-            return Numbers(series.astype(object).to_numpy(np.float64, na_value=np.nan))
+            values = series.astype(object).to_numpy(np.float64, na_value=np.nan)
+            return _numbers(values, (-np.inf, np.inf), series)
         try:
             codes, labels = series.factorize()
         except (TypeError, NotImplementedError):
@@ -203,7 +225,10 @@ class Polars:
         series, dtype = _unnamed(series), series.dtype
         if dtype.is_numeric() or dtype == pl.Null:
             values = series.cast(pl.Float64).to_numpy()
-            return Numbers(values, _limits(self._numpy_dtype(series)))
+            limits = _limits(self._numpy_dtype(series))
+            if dtype.is_float():
+                return Numbers(values, limits)
+            return _numbers(values, limits, series)
         if dtype.is_temporal():
             if dtype == pl.Duration:
                 return Numbers(series.dt.total_microseconds().to_numpy() / 1e6, is_date=True)

@@ -40,7 +40,8 @@ def with_ranges(
         unmatched = _answers(brackets.column, schema, stored).observed.copy()
         for answer, ends in brackets.ranges.items():
             rows = cells.matching(chosen, [answer])
-            restrict(rows, ends[0], _above(*ends))
+            start, stop = (_held(end, column) for end in ends)
+            restrict(rows, start, _above(start, stop))
             unmatched &= ~rows
         if unmatched.any():
             unknown[brackets.column] = unmatched
@@ -54,12 +55,16 @@ def with_ranges(
         _check_unbroken(column, answer, places)
         restrict(cells.matching(stored[name], [answer]), min(places), _just_above(max(places)))
     if censor and name in schema.censored:
-        bottom, top = np.array(schema.censored[name], dtype=float)
+        bottom, top = (_held(end, column) for end in schema.censored[name])
         restrict(column.values <= bottom, None, _just_above(bottom))
         restrict(column.values >= top, top, None)
         censored = (column.values <= bottom) | (column.values >= top)
         column = replace(column, values=np.where(censored, np.nan, column.values))
     return replace(column, low=low, high=high), unknown
+
+
+def _held(end: float | None, column: Column) -> float:
+    return np.nan if end is None else column.held(float(end))
 
 
 def _just_above(values: Floats | float) -> Floats:

@@ -19,6 +19,8 @@ from df_impute.schema import Declarations
 class Supplied(Listed):
     """Imputations made elsewhere, in one row order. `source` has the holes, if it was given."""
 
+    is_checked = True
+
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, key: Sequence[str] | None, original: Any
     ) -> None:
@@ -209,6 +211,9 @@ def _read(frame: Any, name: str) -> Numbers | Labels | None:
 def _differs(first: Numbers | Labels | None, second: Numbers | Labels | None) -> Mask:
     if first is None or second is None:  # lists and other objects are only carried along
         return np.zeros(1, bool)
+    exact = [stored.exact if isinstance(stored, Numbers) else None for stored in (first, second)]
+    if exact[0] and exact[1]:
+        first, second = exact[0], exact[1]
     codes: dict[object, int] = {}
     both_labels = isinstance(first, Labels) and isinstance(second, Labels)
 
@@ -222,4 +227,8 @@ def _differs(first: Numbers | Labels | None, second: Numbers | Labels | None) ->
         return np.array([*lookup, np.nan], dtype=float)[stored.codes]
 
     # Numbers may have passed through a text file, which keeps about 15 digits.
-    return ~np.isclose(numbers(first), numbers(second), rtol=1e-13, atol=0, equal_nan=True)
+    ours, theirs = numbers(first), numbers(second)
+    close = np.isclose(ours, theirs, rtol=1e-13, atol=0, equal_nan=True)
+    # It keeps a whole number exactly, and two ids may differ in their last digit alone.
+    is_whole = (np.floor(ours) == ours) & (np.floor(theirs) == theirs) & (np.abs(ours) < 1e15)
+    return np.where(is_whole, ours != theirs, ~close)

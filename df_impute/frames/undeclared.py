@@ -6,28 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from df_impute.arrays import Floats, Ints
 from df_impute.errors import few
-from df_impute.frames.cells import MANY_NUMBERS, as_number
 from df_impute.frames.libraries import Labels
-from df_impute.schema.wording import NO_ANSWER, NOT_ASKED
-from df_impute.table import Column, Kind, Label, Table
+from df_impute.frames.text import MANY_NUMBERS, PADDED, as_number, looks_like_date, probes
+from df_impute.schema.wording import NO_ANSWER, NOT_ASKED, SHORTHAND, is_abbreviation
+from df_impute.table import Column, Kind, Label, Table, is_long, label_key
 
-# 7, 8, 9, 77, 88, 96 to 99, 666, 777, 888, 996 to 999, and so on.
-_CODES = {7, 8, 9, 77, 88} | {
-    int(code)
-    for width in range(2, 10)
-    for code in (
-        "6" * (width + 1),
-        "7" * width,
-        "8" * width,
-        *("9" * (width - 1) + x for x in "6789"),
-    )
-}
-_NEGATIVE_CODES = {-code for code in (*range(1, 10), *_CODES)}
-_MARKED = re.compile(r"\s*[-+]?[$€£]?\s?\d[\d.,' \u00a0\u202f]*\s?[$€£%]?\s*")
+_CURRENCY = r"[$€£¥₹]|EUR|USD|GBP|CHF|CAD|AUD|JPY|INR|R\$|Rs\.?"
+_MARKED = re.compile(
+    rf"\s*[-+(\u2212]?(?:{_CURRENCY})?\s?-?\d[\d.,'\u2019 \u00a0\u202f]*[$€£¥₹%)]?\s*"
+)
+_WITH_UNIT = re.compile(r"\s*-?\d[\d.,' ]*?\s?((?:[^\W\d_]|°)(?:[^\W\d_]|[/°.]){0,11}[23]?)\s*")
+_CENSORED = re.compile(r"\s*[<>≤≥]=?\s?[\d.,]+\s*")
 _THOUSANDS = re.compile(r"\d[,' \u00a0\u202f]\d{3}(\D|$)|\.\d{3}[.,]")
-_PADDED = re.compile(r"0\d+")
 _FLAG_NAME = re.compile(r"flag_?(.+)|(.+?)(?:_?flag|_fl?|_)", re.IGNORECASE)
 _FEW_WORDS = 6
 
@@ -38,45 +29,10 @@ class Flag(NamedTuple):
     marks: list[Label]  # those that go with an empty cell
 
 
-def number_codes(column: Column) -> list[int]:
-    """Values such as 99 or -9 that stand apart from a column's other numbers."""
-    if column.kind not in (Kind.COUNT, Kind.CONTINUOUS):
-        return []
-    low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    if low not in _NEGATIVE_CODES and high not in _CODES:
-        return []
-    values, counts = np.unique(column.values[column.observed], return_counts=True)
-    found = _apart(values, counts, _CODES)
-    negative, others = values[values < 0], values[values >= 0]
-    if len(negative) and len(others) and set(negative) <= _NEGATIVE_CODES:
-        # A scale from -2 to 2 is no code, and neither is a tail that runs on below 0.
-        heaped_far_out = (
-            negative[0] <= -7 and counts[0] > 1 and np.diff(negative).max(initial=0) > 2
-        )
-        broken = others[0] - negative[-1] > 1 or heaped_far_out
-        is_scale = set(-negative) <= set(others) and -low == high
-        repeats = 2 if negative[0] <= -7 else 6  # in a small sample, 0 may be absent by chance
-        if broken and not is_scale and counts[: len(negative)].max() >= repeats:
-            return [*map(int, negative), *found]
-    return [-code for code in _apart(-values[::-1], counts[::-1], _CODES - {7, 8, 9})] + found
-
-
-def _apart(values: Floats, counts: Ints, codes: set[int]) -> list[int]:
-    """The largest values, if all are codes and a wide gap lies below them."""
-    found, first = [], len(values)
-    while first > 2 and values[first - 1] in codes:
-        first -= 1
-        gap, step = values[first] - values[first - 1], np.diff(values[:first][-5:]).mean()
-        lone = counts[first:].max() == 1 and (
-            values[first] < 77 or gap < 3 * np.ptp(values[:first])
-        )
-        if gap >= 4 * step and not lone:
-            found = [int(value) for value in values[first:]]
-    return found
-
-
 def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
     """The answers in use whose label says "no answer", and those that say "not asked"."""
+    if column.kind is Kind.DATE:
+        return [], []
     held_as: dict[Label, Label] = {level: place for place, level in enumerate(column.levels)}
     held_as = held_as or {code: code for code in column.labels}
 
@@ -84,7 +40,22 @@ def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
         found = (x for x in held_as if wording.fullmatch(str(column.labels.get(x, x)).strip()))
         return [answer for answer in found if held_as[answer] in column.support]
 
-    return saying(NO_ANSWER), saying(NOT_ASKED)
+    refusals = saying(NO_ANSWER)
+    # Among signs or the codes of countries, "-" and "DK" are answers.
+    for label in saying(SHORTHAND):
+        is_sign = label == "-" and any("+" in str(level) for level in column.levels)
+        is_country = label == "DK" and any(map(is_abbreviation, column.levels))
+        if not (is_sign or is_country or label in refusals):
+            refusals.append(label)
+    return refusals, saying(NOT_ASKED)
+
+
+def labelled_numbers(column: Column) -> list[float]:
+    """The codes in a column of amounts whose value label says that they are no amount."""
+    if column.kind not in (Kind.COUNT, Kind.CONTINUOUS) or not column.labels:
+        return []
+    refusals, skips = label_codes(column)
+    return [code for code in (*refusals, *skips) if not isinstance(code, str)]
 
 
 def flag_columns(table: Table, names: Sequence[str]) -> Iterator[Flag]:
@@ -112,18 +83,21 @@ def text_numbers(column: Column) -> tuple[str, list[Label]] | None:
     """Why a column of numbers was read as labels, and the words if they alone are to blame."""
     if len(column.levels) <= MANY_NUMBERS:
         return None
-    probes = column.levels[:: len(column.levels) // MANY_NUMBERS]
-    if sum(not _looks_numeric(label) for label in probes) > _FEW_WORDS:
+    some = probes(column.levels)
+    if any(PADDED.fullmatch(str(label)) for label in some) or _mostly_dates(some):
         return None
-    if any(_PADDED.fullmatch(str(label)) for label in probes):  # such as postcodes
+    if _share_a_unit(some):
+        return f"a unit, as in {few(some[-1:])}", []
+    if sum(not _looks_numeric(label) for label in some) > _FEW_WORDS:
         return None
     strays = [x for place in column.support if as_number(x := column.levels[int(place)]) is None]
     words = [label for label in strays if not _looks_numeric(label)]
     if not strays or len(words) > _FEW_WORDS or len(column.support) - len(words) <= MANY_NUMBERS:
         return None
-    marked = [str(label) for label in strays if label not in words]
+    # A limit of detection, such as "<0.5", can be declared like a word.
+    marked = [str(x) for x in strays if x not in words and not _CENSORED.fullmatch(str(x))]
     if not marked:
-        return f"the text {few(words)}", words
+        return f"the text {few(strays)}", strays
     if all(_THOUSANDS.search(label) for label in marked):
         cause = "a thousands mark"
     else:
@@ -131,14 +105,46 @@ def text_numbers(column: Column) -> tuple[str, list[Label]] | None:
     return f"{cause}, as in {few(marked, 2)}", []
 
 
-def is_categorical_of_amounts(column: Column, stored: Labels) -> bool:
-    """`pandas.read_spss` makes a categorical of an age if just one value has a label."""
-    if column.kind is not Kind.NOMINAL or not 12 < len(column.levels) <= 150:
+def holds_unread_dates(column: Column) -> bool:
+    """Many dates as text, in mixed formats, with stray words, or with day and month in doubt."""
+    return len(column.levels) > MANY_NUMBERS and _mostly_dates(probes(column.levels))
+
+
+def holds_amounts_as_labels(column: Column, stored: Labels) -> bool:
+    """Ages held as text, or as the categorical that `pandas.read_spss` makes of them."""
+    if column.kind is not Kind.NOMINAL or len(column.levels) <= 12:
         return False
-    if not all(isinstance(label, float) for label in stored.labels):
+    if all(isinstance(label, float) for label in stored.labels):
+        is_candidate = len(column.levels) <= 150
+    else:  # a categorical of whole numbers or digits was made on purpose
+        is_candidate = not stored.categorical and len(column.levels) > MANY_NUMBERS
+    if not is_candidate or any(as_number(x) is None for x in probes(column.levels)):
         return False
-    return bool(np.ptp(stored.labels) < 2 * len(stored.labels))  # codes leave wider gaps
+    if any(PADDED.fullmatch(str(x)) or is_long(label_key(x)) for x in column.levels):
+        return False
+    numbers = np.array([as_number(level) for level in column.levels], dtype=np.float64)
+    lower, upper = np.quantile(numbers, [0.25, 0.75])
+    return bool(upper - lower < len(numbers))  # codes leave wider gaps
+
+
+def is_mostly_numbers(column: Column) -> bool:
+    some = probes(column.levels)
+    n_numbers = sum(_looks_numeric(x) or bool(_WITH_UNIT.fullmatch(str(x))) for x in some)
+    return len(some) / 2 < n_numbers and any(as_number(x) is None for x in column.levels)
+
+
+def _mostly_dates(labels: Sequence[Label]) -> bool:
+    return sum(map(looks_like_date, labels)) > 0.75 * len(labels)
+
+
+def _share_a_unit(labels: Sequence[Label]) -> bool:
+    """As "70 kg" and "82 kg" do. Rooms "101A" and "102B" do not."""
+    matches = [_WITH_UNIT.fullmatch(str(label)) for label in labels]
+    units = [match[1].casefold().removesuffix("s") for match in matches if match]
+    return len(units) > 0.75 * len(labels) and len(set(units)) == 1
 
 
 def _looks_numeric(label: Label) -> bool:
-    return as_number(label) is not None or bool(_MARKED.fullmatch(str(label)))
+    if as_number(label) is not None:
+        return True
+    return bool(_MARKED.fullmatch(str(label)) or _CENSORED.fullmatch(str(label)))

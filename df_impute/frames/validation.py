@@ -8,10 +8,10 @@ import numpy as np
 from df_impute.arrays import Mask
 from df_impute.errors import DataError, SchemaError, few, suggestion
 from df_impute.frames import pandera_schemas
-from df_impute.frames.cells import as_number
 from df_impute.frames.checks import Check, checks
 from df_impute.frames.encoding import Reading
 from df_impute.frames.libraries import names_of
+from df_impute.frames.text import as_number
 from df_impute.schema import Declarations
 from df_impute.schema.expressions import parse
 from df_impute.schema.questionnaire import Questionnaire

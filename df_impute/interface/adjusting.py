@@ -10,6 +10,7 @@ from df_impute import limits
 from df_impute.errors import DataError, SchemaError, few, suggestion, warn
 from df_impute.estimation.pooling import pool
 from df_impute.estimation.scales import Proportion, Scale
+from df_impute.frames import advice
 from df_impute.frames.encoding import check_names
 from df_impute.frames.libraries import Frame, library_of, names_of
 from df_impute.interface import cautions, imputing
@@ -96,6 +97,7 @@ class Adjusting(Declared[Frame]):
 
         problem, n_rows, adjusts = case.problem(), len(self._frame), method != "observed"
         names, left_out = case.predictors(wanted, excluded, warns=adjusts)
+        advice.check_adjustment(self._validated, case.name, [*names, *left_out] if adjusts else [])
         coded = Coded.with_skips([case.table[name] for name in names], n_rows)
         models: list[Model | None] = [Model(model, coded.features, n_trees, n_jobs)]
         if not adjusts:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from df_impute.evaluation.skip_rules import skip_rules
 from df_impute.frames import advice, undeclared
 from df_impute.frames.encoding import check_names
+from df_impute.frames.filters import Filters
 from df_impute.frames.libraries import Frame, library_of
 from df_impute.interface.declared import Declared
 from df_impute.interface.missingness import Missingness
@@ -40,7 +41,8 @@ class Describing(Declared[Frame]):
         A rule is suggested where a column is never answered in a group of rows, and too often
         just outside it for that to be chance. Data cannot tell a skip from a question that was
         left out by plan and should be imputed, so compare the rules with the questionnaire.
-        Columns that already have a filter get no suggestion.
+        Columns that already have a filter get no suggestion. The dict prints with the number of
+        rows that each rule closes, and how many of the others answered.
 
         Examples
         --------
@@ -52,5 +54,5 @@ class Describing(Declared[Frame]):
         flags = undeclared.flag_columns(validated.reading.table, advice.questions(validated))
         ignored = {*advice.left_out(validated), *(flag.name for flag in flags)}
         targets, steering = advice.unfiltered(validated, ignored)
-        found = dict(skip_rules(validated.questionnaire, targets, steering))
-        return {name: found[name] for name in targets if name in found}
+        found = skip_rules(validated.questionnaire, targets, steering)
+        return Filters(sorted(found, key=lambda rule: targets.index(rule.name)))

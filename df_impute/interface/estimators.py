@@ -15,7 +15,7 @@ from df_impute.estimation.scales import Scale
 from df_impute.estimation.summaries import Target, summarise
 from df_impute.estimation.universe import Universe
 from df_impute.frames import foreign_tests
-from df_impute.frames.completed import Completed
+from df_impute.frames.completed import Completed, check_unseen_columns
 from df_impute.frames.libraries import Library
 from df_impute.interface import cautions
 from df_impute.interface.estimates import Estimates
@@ -57,9 +57,9 @@ class Estimator:
 
     def universe(self, names: Iterable[str]) -> Universe:
         read, by = self.completed.table, names_in(self.by) if self.by is not None else []
-        return Universe(
-            read, len(self.completed), self.schema, self.sample, list(names), by, self.where
-        )
+        names = list(names)
+        check_unseen_columns(self.completed, self.schema, names)
+        return Universe(read, len(self.completed), self.schema, self.sample, names, by, self.where)
 
     def describe(
         self,

@@ -91,6 +91,7 @@ class MultiplyImputed(
         )
         first = completed.frames[0]
         check_names([n for n in schema.mentioned if n not in schema.derived], names_of(first))
+        advice.check_supplied(first, schema)
         return MultiplyImputed(completed, schema, supplied.sample_of(completed))
 
     @staticmethod

@@ -16,7 +16,7 @@ from df_impute.estimation.models import block_diagonal, covariance_of
 from df_impute.estimation.pooling import Analysis, Key, Pooled, pool
 from df_impute.estimation.universe import Universe
 from df_impute.estimation.variance import Design
-from df_impute.frames.completed import Completed
+from df_impute.frames.completed import Completed, check_unseen_columns
 from df_impute.frames.formulas import Formula
 from df_impute.frames.libraries import Library
 from df_impute.interface import cautions
@@ -98,6 +98,7 @@ def read_model(
     domains = [] if by is None else names_in(by)
     if "pattern" in domains:
         raise SchemaError("The results have their own column 'pattern'. Rename yours.")
+    check_unseen_columns(completed, schema, formula.names)
     universe = Universe(
         completed.table, len(completed), schema, sample, formula.names, domains, where
     )

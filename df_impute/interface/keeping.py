@@ -23,6 +23,7 @@ from df_impute.imputation.request import Request
 from df_impute.imputation.run import release
 from df_impute.interface.imputed import MultiplyImputed
 from df_impute.interface.schema import Schema
+from df_impute.schema import coercion
 
 FORMAT = 1
 _LIBRARIES = ("pandas", "polars")
@@ -41,6 +42,7 @@ def save(imputed: MultiplyImputed[Any], path: str | os.PathLike[str]) -> None:
             "format": FORMAT,
             "written_by": release(),
             "best_guesses": completed.best_guesses,
+            "verbatim": imputed.schema.verbatim,
             "sample": _describe_sample(imputed.sample),
         }
         if completed.source is not None:
@@ -130,6 +132,7 @@ def _read(
         return converted(stored, library or about["library"])
 
     schema = Schema.from_json(archive.read_bytes("schema.json"))
+    coercion.assign(schema, verbatim=manifest.get("verbatim", True))  # 0.2.0 wrote no such key
     sample = _read_sample(manifest["sample"], schema)
     source = frame(manifest["data"]) if "data" in manifest else None
     if "run" not in manifest:

@@ -1,12 +1,25 @@
 """Check an expression against a table, and turn its labels into numbers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from df_impute.errors import SchemaError, suggestion
-from df_impute.schema.expressions import COMPARISONS, STATE_TESTS, TESTS, Node, call, constant
-from df_impute.table import Column, Kind, Label, Table, label_key, position
+from df_impute.schema.expressions import (
+    ARITHMETIC,
+    COMPARISONS,
+    STATE_TESTS,
+    TESTS,
+    Node,
+    call,
+    constant,
+)
+from df_impute.table import Column, Kind, Label, Table, is_long, label_key, position
+
+# Results that differ by less than this share are equal, so that 0.1 + 0.2 == 0.3.
+_ROUNDING = 1e-12
+_FLOAT32_ROUNDING = 2.0**-22
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,7 @@ class Binder:
             held = [x for x in levels if can_hold(self.column(subject.value), x.value)]
             return self.test(call("in", subject, *held))
         if node.op in ("in", "not in", *COMPARISONS):
-            return call(node.op, *self._compared(node))
+            return Node(node.op, tuple(self._compared(node)), self._tolerance(node))
         if node.op == "column" and self._is_yes_or_no(self.column(node.value)):
             return call("==", self.number(node), constant(1.0))
         what = repr(node.value) if node.op in ("column", "constant") else "arithmetic"
@@ -53,6 +66,11 @@ class Binder:
             raise SchemaError(
                 f"{found.name!r} holds labels, not numbers. Compare it with == or `in`, or declare "
                 "it ordinal= to use < and >, or numeric= if its labels are numbers."
+            )
+        if any(map(is_long, numbers)):
+            raise SchemaError(
+                f"{found.name!r} holds whole numbers that are too long to compute with exactly. "
+                "Compute with pipe, or declare it numeric= if they are amounts."
             )
         return Node("lookup", (node,), tuple(numbers))
 
@@ -91,7 +109,7 @@ class Binder:
                 for side in node.args
             )
             if not on_its_scale:
-                return [self.number(side) for side in node.args]
+                return self._ranked(node.args)
         if len(columns) == 1:
             return [
                 side if side.op == "column" else constant(literal(side.value, first))
@@ -102,6 +120,32 @@ class Binder:
         known = {label_key(level): i for i, level in enumerate(first.levels)}
         matches = tuple(known.get(label_key(level), -1) for level in columns[1].levels)
         return [node.args[0], Node("lookup", node.args[1:], matches)]
+
+    def _ranked(self, sides: tuple[Node, ...]) -> list[Node]:
+        """Levels that are numbers, and a threshold. Their ranks keep long numbers apart."""
+        keys: list[list[Any]] = []
+        for side in sides:
+            labels = self.column(side.value).levels if side.op == "column" else [side.value]
+            keys.append([label_key(label) for label in labels])
+        numbers = {key for own in keys for key in own}
+        if not all(keys) or any(isinstance(key, str) for key in numbers):
+            return [self.number(side) for side in sides]
+        rank = {number: float(place) for place, number in enumerate(sorted(numbers))}
+        return [
+            Node("lookup", (side,), tuple(rank[key] for key in own))
+            if side.op == "column"
+            else constant(rank[own[0]])
+            for side, own in zip(sides, keys, strict=True)
+        ]
+
+    def _tolerance(self, comparison: Node) -> float:
+        """The share by which the sides may differ through rounding alone."""
+        if not any(side.op in (*ARITHMETIC, "total") for side in comparison.args):
+            return 0.0
+        columns = map(self.column, comparison.names)
+        if any(x.is_float32 and x.kind is Kind.CONTINUOUS and not x.verbatim for x in columns):
+            return _FLOAT32_ROUNDING
+        return _ROUNDING
 
     @staticmethod
     def _is_yes_or_no(found: Column) -> bool:
@@ -121,10 +165,10 @@ def literal(label: Label, target: Column) -> float:
         raise SchemaError(f"{target.name!r} has no level {shown}. {suggestion(label, choices)}")
     try:
         if not isinstance(label, str):
-            return float(label)
-        if target.kind is Kind.DATE:
+            return target.held(float(label))
+        if target.kind is Kind.DATE and label_key(label) not in codes:
             return float(np.datetime64(label, "us").astype(np.int64)) / 1e6
-        return float(codes.get(label_key(label), label))
+        return target.held(float(codes.get(label_key(label), label)))
     except ValueError:
         holds = "dates such as '2020-12-31'" if target.kind is Kind.DATE else "numbers"
         raise SchemaError(f"{target.name!r} holds {holds}, and {label!r} is not one.") from None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from df_impute.errors import SchemaError, described, suggestion
 from df_impute.schema import coercion
@@ -51,6 +51,11 @@ class Declarations:
     group: str | None
     panel: tuple[str, str] | None
     constant: Mapping[str, str]
+
+    # Files from before 0.3.0 took every cell at face value: "NA" was a label, a date in text was
+    # text, and float32 kept its noise. Their stored draws fit only that reading. `load` sets this,
+    # and a further declaration drops it.
+    verbatim: ClassVar[bool] = False
 
     def __init__(self, **declared: Any) -> None:
         for keyword in declared.keys() - _READERS.keys():

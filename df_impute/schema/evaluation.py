@@ -93,9 +93,8 @@ def _truth(node: Node, cells: Mapping[str, Cells]) -> Ints:
         holds = np.isin(left.values, options, invert=node.op == "not in")
     else:
         left, right = (number(arg, cells) for arg in node.args)
-        if any(arg.op in (*_MORE_ARGUMENTS, "total") for arg in node.args):
-            # 0.1 + 0.2 == 0.3 must hold.
-            tied = np.abs(left.values - right.values) <= 1e-12 * np.abs(right.values)
+        if node.value:  # the tolerance for rounding, which the binder has set
+            tied = np.abs(left.values - right.values) <= node.value * np.abs(right.values)
             left = left._replace(values=np.where(tied, right.values, left.values))
         holds = _COMPARE[node.op](left.values, right.values)
     result = np.where(np.isnan(left.values + right.values), UNKNOWN, certain(holds))

@@ -8,11 +8,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from df_impute.errors import SchemaError, described, suggestion
+from df_impute.table import is_long
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**", "min", "max")
 STATE_TESTS = ("skipped", "missing")
 TESTS = (*COMPARISONS, *STATE_TESTS, "in", "not in", "and", "or", "not")
 
@@ -117,9 +119,9 @@ def _convert(tree: ast.expr, quoted: dict[str, str], depth: int) -> Node:
         case ast.Constant(value=str() | bool() as value):
             return constant(value)
         case ast.Constant(value=int() | float() as number):
-            return constant(float(number))
+            return _number(number)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
-            return constant(-float(number))
+            return _number(-number)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return call("-", constant(0.0), *convert(operand))
         case ast.UnaryOp(op=ast.Not(), operand=operand):
@@ -158,6 +160,12 @@ def _convert(tree: ast.expr, quoted: dict[str, str], depth: int) -> Node:
         f"{ast.unparse(tree)[:60]!r} is not supported. Use comparisons, `in [...]`, arithmetic, "
         "and, or, not, skipped(x) and missing(x)."
     )
+
+
+def _number(value: float) -> Node:
+    """A long id keeps every digit."""
+    rounded = float(value)
+    return constant(value if is_long(value) else rounded)
 
 
 def _function(name: str, args: tuple[Node, ...]) -> Node:

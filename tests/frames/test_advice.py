@@ -42,10 +42,13 @@ def people(n=600):
 @pytest.mark.parametrize(
     ("spell", "cause"),
     [
-        (lambda row, pay: "n/a" if row == 5 else str(pay), "the text 'n/a'"),
+        (lambda row, pay: "lots" if row == 5 else str(pay), "the text 'lots'"),
         (lambda row, pay: f"{pay / 100:.2f}".replace(".", ","), "a decimal comma"),
         (lambda row, pay: f"{pay - 500:,}", "a thousands mark"),
         (lambda row, pay: f"${pay}", "a unit"),
+        (lambda row, pay: f"{pay} EUR", "a unit"),
+        (lambda row, pay: f"CHF {pay}", "a unit"),
+        (lambda row, pay: "<1000.5" if row < 9 else str(pay), "the text '<1000.5'"),
     ],
 )
 def test_numbers_left_as_text_are_refused(flavour, spell, cause):
@@ -72,7 +75,7 @@ def test_postcodes_are_not_taken_for_numbers():
     assert advice(people().assign(postcode=codes)) == []
 
 
-def test_all_codes_and_flags_come_in_one_warning_that_can_be_pasted(flavour):
+def test_codes_stop_and_labels_and_flags_warn_with_declarations_to_paste(flavour):
     frame, rows = people(), np.arange(600)
     frame = frame.assign(
         age=frame.age.mask(rows < 4, 999),
@@ -81,8 +84,11 @@ def test_all_codes_and_flags_come_in_one_warning_that_can_be_pasted(flavour):
         smokes=np.where(rows < 6, 9, rows % 2 + 1),
         score_=np.where(frame.score.isna(), np.where(rows % 2, "A", "C"), "D"),
     )
-    [message] = advice(flavour(frame))
-    survey = pasted(flavour(frame), message)
+    with pytest.raises(dfi.DataError) as stopped:
+        advice(flavour(frame))
+    survey = pasted(flavour(frame), str(stopped.value))
+    [message] = advice(survey)
+    survey = pasted(survey, message)
     assert survey.schema == dfi.Schema(
         missing_codes={"age": [999], "pay": [-9, -7], "sex": ["REFUSAL"], "smokes": [9]},
         skip_codes={"sex": ["Not applicable"]},
@@ -153,3 +159,31 @@ def test_clean_data_gets_no_advice(n, slope):
             rng.random((n, 7)) < expit(slope * x - 0.3 * group)[:, None]
         )
         assert advice(frame.assign(x=x, age=np.round(45 + 10 * x), group=group.astype(str))) == []
+
+
+def test_suggested_filters_come_with_their_row_counts():
+    frame = people().assign(births=lambda d: d.score.where(d.sex == "f"))
+    men, answers = (frame.sex == "m").sum(), frame.births.count()
+    counts = f"closes {men} rows; {answers} of the other {600 - men} answered"
+    assert counts in advice(frame)[0]
+    filters = frame.mi.suggest_filters()
+    assert counts in repr(filters)
+    assert eval(repr(filters)) == filters == {"births": "sex == 'f'"}
+
+
+def test_a_measured_amount_steers_only_at_a_round_number():
+    frame = people().assign(price=np.random.default_rng(1).uniform(0, 200, 600))
+    assert advice(frame.assign(q=frame.age.where(frame.price <= 115.58))) == []
+    [message] = advice(frame.assign(q=frame.age.where(frame.price < 100)))
+    assert "'price < 100'" in message
+
+
+def test_outer_space_is_not_worth_a_warning():
+    assert advice(people().assign(sex=lambda d: d.sex.mask(d.age > 80, d.sex + " "))) == []
+
+
+def test_too_few_donors_are_counted():
+    frame = people().assign(rare=lambda d: d.pay[:3])
+    [message] = advice(frame)
+    assert "'rare' has 3 for 597 holes" in message
+    assert advice(frame, exclude="rare") == advice(frame[:6]) == []

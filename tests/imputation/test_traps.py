@@ -17,7 +17,7 @@ def rng():
 @pytest.mark.filterwarnings("ignore:Some values look like codes")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("column", ["x", "y"])
-@pytest.mark.parametrize("wild", [1e9, -9999.0, 1e200])
+@pytest.mark.parametrize("wild", [1e9, -12345.0, 1e200])
 def test_one_wild_value_leaves_the_relation_whole(method, column, wild, rng):
     x = rng.normal(size=2000)
     full = pd.DataFrame({"x": x, "y": x + 0.5 * rng.normal(size=2000), "z": rng.normal(size=2000)})

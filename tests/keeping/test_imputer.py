@@ -151,7 +151,7 @@ def test_bad_new_rows_are_refused(fitted):
     with pytest.raises(dfi.DataError, match="without 'more'"):
         fitted.transform(linear(3).assign(more=1))
     with pytest.raises(dfi.DataError, match="'x' was continuous"):
-        fitted.transform(linear(3).assign(x="n/a"))
+        fitted.transform(linear(3).assign(x="tall"))
     bounded = dfi.Imputer(dfi.Schema(bounds={"x": (-9, 9)})).fit(linear(50))
     with pytest.raises(dfi.DataError, match="row 1: x=10"):
         bounded.transform(linear(3).assign(x=[0, 10, 0]))

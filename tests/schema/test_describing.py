@@ -176,3 +176,12 @@ def test_the_printed_table_has_only_the_columns_with_holes():
 
 def test_steep_nonresponse_is_no_filter():
     assert normal_frame(20_000, np.random.default_rng(5), slope=4).mi.suggest_filters() == {}
+
+
+def test_littles_test_keeps_its_size_beside_sums_of_other_columns():
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(300, 4))
+    frame = pd.DataFrame(np.column_stack([parts, parts @ rng.integers(1, 4, (4, 8))]))
+    test = frame.mask(rng.random(frame.shape) < 0.1).mi.missingness().mcar_test
+    assert test.df > 0
+    assert 0.001 < test.p_value < 0.999

@@ -69,7 +69,9 @@ def test_refusals_that_a_stata_file_only_labels(tmp_path):
     read, metadata = pyreadstat.read_dta(tmp_path / "a.dta")
     survey = read.mi.declare(dfi.Schema.from_metadata(metadata))
     assert survey.schema.nominal == ("health",)
-    with pytest.warns(dfi.ImputationWarning) as caught:
+    with pytest.raises(dfi.DataError) as stopped:
         survey.impute(m=1)
-    assert "missing_codes={'health': [4], 'age': [98]}" in str(caught[0].message)
-    assert "skip_codes={'age': [97]}" in str(caught[0].message)
+    assert "missing_codes={'age': [98]}" in str(stopped.value)
+    assert "skip_codes={'age': [97]}" in str(stopped.value)
+    with pytest.warns(dfi.ImputationWarning, match=r"missing_codes={'health': \[4\]}"):
+        survey.declare(missing_codes={"age": [98]}, skip_codes={"age": [97]}).impute(m=1)
