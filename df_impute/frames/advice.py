@@ -175,7 +175,8 @@ def _check_text(validated: Validated, names: list[str], left_out: Collection[str
         )
     ending = "If the labels are only codes, declare the column in nominal= or ids=."
     if refused:
-        stops.stop("\n".join([*pasting.first_of(refused), ending]), validated.questionnaire.schema)
+        lines = [*pasting.first_of(refused), ending, "Drop any rows of headings, units or totals."]
+        stops.stop("\n".join(lines), validated.questionnaire.schema)
     if doubted:
         warn("\n".join([*pasting.first_of(doubted), ending]))
 

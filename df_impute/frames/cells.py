@@ -19,7 +19,9 @@ def restored(stored: Numbers | Labels) -> Numbers | Labels:
     """Long whole numbers with all their digits, and fractions as they were typed."""
     if isinstance(stored, Labels) or stored.is_date:
         return stored
-    return stored.exact or stored._replace(values=as_typed(stored.values))
+    if stored.exact or stored.limits[1] < 1e38:  # integers have no fractions to restore
+        return stored.exact or stored
+    return stored._replace(values=as_typed(stored.values))
 
 
 def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:

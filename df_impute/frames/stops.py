@@ -152,30 +152,30 @@ def check_blank_rows(validated: Validated) -> None:
     blank = reading.blank_rows()
     if not blank.any() or blank.all():
         return
-    gaps = [column.missing for name, column in reading.table.items() if name in reading.stored]
-    if len(gaps) < 2:
+    columns = [column for name, column in reading.table.items() if name in reading.stored]
+    if len(columns) < 2:
         return
-    # The chance that a respondent answers nothing, if the holes fall independently.
-    chance = float(np.prod([gap[~blank].mean() for gap in gaps]))
-    if schema.ids:  # everybody else has one
-        chance = 0.0
+    shares = [column.missing[~blank].mean() for column in columns]
     message = (
         f"Rows {few(np.flatnonzero(blank))} hold no answer at all, and would be made up whole. If "
         "they are blank lines of a file, drop those rows. If they are people who answered "
         "nothing, add a column that numbers the rows, and declare it in ids=."
     )
     n_blank = np.count_nonzero(blank)
-    # Some column, such as an id or a sex, is known for everybody else.
-    stands_out = chance == 0 and len(gaps) > 2
-    at_the_end = blank[-n_blank:].all()
-    if _has_block(blank, chance, len(gaps)) or (stands_out and (n_blank > 2 or at_the_end)):
+    whole = [column for column, share in zip(columns, shares, strict=True) if share == 0]
+    # Everybody else has a value in some column. Among very few rows that may be chance.
+    stands_out = bool(whole or schema.ids) and len(columns) > 2 and len(blank) - n_blank >= 20
+    # A measurement can fail for anybody, but an id or a sex is known for every respondent.
+    lacks_identity = bool(schema.ids) or any(x.kind is not Kind.CONTINUOUS for x in whole)
+    is_clear = stands_out and (lacks_identity or n_blank > 2 or blank[-n_blank:].all())
+    if is_clear or _has_block(blank, float(np.prod(shares)), len(columns)):
         stop(message, schema)
     elif stands_out:
         warn(message)
 
 
 def _has_block(blank: Mask, chance: float, n_columns: int) -> bool:
-    """Too many blank rows follow each other for them to be chance."""
+    """Too many blank rows follow each other, if a respondent has this `chance` of no answer."""
     edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
     runs = edges[1::2] - edges[::2]
     length = int(runs[-1]) if blank[-1] else 0

@@ -14,7 +14,7 @@ from df_impute.table import Column, Kind, Label, Table, is_long, label_key
 
 _CURRENCY = r"[$€£¥₹]|EUR|USD|GBP|CHF|CAD|AUD|JPY|INR|R\$|Rs\.?"
 _MARKED = re.compile(
-    rf"\s*[-+(\u2212]?(?:{_CURRENCY})?\s?-?\d[\d.,'\u2019 \u00a0\u202f]*[$€£¥₹%)]?\s*"
+    rf"\s*[-+(\u2212]?(?:{_CURRENCY})?\s?-?\d[\d.,'\u2019 \u00a0\u202f]*[$€£¥₹%)-]?\s*"
 )
 _WITH_UNIT = re.compile(r"\s*-?\d[\d.,' ]*?\s?((?:[^\W\d_]|°)(?:[^\W\d_]|[/°.]){0,11}[23]?)\s*")
 _CENSORED = re.compile(r"\s*[<>≤≥]=?\s?[\d.,]+\s*")

@@ -47,6 +47,7 @@ def people(n=600):
         (lambda row, pay: f"{pay - 500:,}", "a thousands mark"),
         (lambda row, pay: f"${pay}", "a unit"),
         (lambda row, pay: f"{pay} EUR", "a unit"),
+        (lambda row, pay: f"{pay}-", "a unit or mark"),
         (lambda row, pay: f"CHF {pay}", "a unit"),
         (lambda row, pay: "<1000.5" if row < 9 else str(pay), "the text '<1000.5'"),
     ],

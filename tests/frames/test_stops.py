@@ -139,6 +139,12 @@ def test_blank_lines_are_refused_unless_they_have_an_id(flavour, share, blank):
     assert not np.isnan(people.impute(m=1)[0]["a"].to_numpy()).any()
 
 
+def test_one_blank_line_is_refused_where_everybody_else_has_a_sex():
+    frame = answers(0.05).assign(sex=ROWS % 2).mask(np.tile(ROWS[:, None] == 7, 4))
+    with pytest.raises(dfi.DataError, match="Rows 7 hold no answer at all"):
+        frame.mi.impute(m=1)
+
+
 def test_rows_that_are_empty_by_chance_or_by_refusal_are_people():
     with warnings.catch_warnings(action="error"):
         answers(0.4).mi.impute(m=1, seed=1, iterations=1)
