@@ -28,6 +28,36 @@ NHANES = {
     "AgeRegMarij": "RegularMarij == 'Yes'",
     "AlcoholDay": "AlcoholYear > 0",
 }
+# The other columns of 2013-2014 with codes for "refused" and "don't know", by the codes' width.
+ONE_DIGIT = [
+    "DMQMILIZ",
+    "DMQADFC",
+    "DMDCITZN",
+    "ALQ151",
+    "INQ020",
+    "INQ012",
+    "INQ030",
+    "INQ060",
+    "INQ080",
+    "INQ090",
+    "INQ132",
+    "INQ140",
+    "INQ150",
+    "INDFMMPC",
+    "INQ244",
+]
+TWO_DIGITS = [
+    "DMDBORN4",
+    "DMDYRSUS",
+    "DMDMARTL",
+    "DMDHRMAR",
+    "DMDHRBR4",
+    "INDFMIN2",
+    "SMQ621",
+    "IND235",
+    "IND247",
+]
+THREE_DIGITS = ["SMD055", "SMD057", "SMD650", "SMQ848", "ALQ141Q", "ALQ160"]
 INCOME_LEVELS = [*range(1, 11), 14, 15]
 INCOME_SPANS = {12: INCOME_LEVELS[4:], 13: INCOME_LEVELS[:4]}
 # Ranges that contain the amounts which the file gives for each bracket.
@@ -56,7 +86,10 @@ def check(survey, may_skip=lambda name: False, **options):
 def nhanes(folder):
     frame = pd.read_parquet(folder / "nhanesraw_2009_2012.parquet")
     design = {"weights": "WTINT2YR", "strata": "SDMVSTRA", "psu": "SDMVPSU"}
-    survey = frame.mi.declare(ids="ID", filters=NHANES, invalid="blank", **design)
+    codes = {("PhysActiveDays", "TVHrsDayChild", "CompHrsDayChild"): [77, 99]}
+    survey = frame.mi.declare(
+        ids="ID", filters=NHANES, missing_codes=codes, invalid="blank", **design
+    )
     completed = check(survey)[0]
     suggested = frame.mi.suggest_filters()
     same = [
@@ -80,10 +113,11 @@ def nhanes_codes(folder):
             "ALQ130": "ALQ120Q > 0",
         },
         missing_codes={
-            ("SMQ020", "SMQ040", "ALQ101", "ALQ110"): [7, 9],
-            ("SMD030", "ALQ120Q", "ALQ130"): [777, 999],
+            ("SMQ020", "SMQ040", "ALQ101", "ALQ110", *ONE_DIGIT): [7, 9],
+            ("SMD030", "ALQ120Q", "ALQ130", *THREE_DIGITS): [777, 999],
+            "SMQ852Q": [7777, 9999],
             "SMQ050Q": [66666, 77777, 99999],
-            "INDHHIN2": [77, 99],
+            ("INDHHIN2", *TWO_DIGITS): [77, 99],
         },
         ordinal={"INDHHIN2": INCOME_LEVELS},
         coarse={"INDHHIN2": INCOME_SPANS},
@@ -136,7 +170,7 @@ def community_health(folder):
         missing_codes=["DON'T KNOW", "REFUSAL", "NOT STATED"],
         skip_codes=["NOT APPLICABLE"],
         weights="WTS_M",
-    )
+    ).declare(missing_codes={"FMI_05": [(99999.97, None)]}, skip_codes={"FMI_05": [99999.96]})
     check(survey, columns=[*filters, "SMK_202", "AUD_01", "INCGHH"])
 
 

@@ -76,8 +76,9 @@ def advice():
     for shape in [(748, 9), (100_000, 30), (5000, 500)]:
         rng = np.random.default_rng(0)
         frame = pd.DataFrame(np.round(10 * rng.normal(size=shape))).mask(rng.random(shape) < 0.2)
-        validated = dfi.Survey(frame)._validated
-        show("advice, {:,} x {}".format(*shape), timed(lambda v=validated: read_request(v), 3))
+        # Read anew each time, since a column remembers its distinct values.
+        times = timed(lambda d=frame: read_request(dfi.Survey(d)._validated), 3)
+        show("reading and advice, {:,} x {}".format(*shape), times)
 
 
 if __name__ == "__main__":

@@ -125,8 +125,11 @@ def cchs(folder):
         "ids": "ADM_RNO",
         "weights": "WTS_M",
         "ordinal": {"GEN_01": ["POOR", "FAIR", "GOOD", "VERY GOOD", "EXCELLENT"]},
-        "missing_codes": {questions: ["DON'T KNOW", "REFUSAL", "NOT STATED"]},
-        "skip_codes": {questions: ["NOT APPLICABLE"]},
+        "missing_codes": {
+            questions: ["DON'T KNOW", "REFUSAL", "NOT STATED"],
+            "FMI_05": [(99999.97, None)],
+        },
+        "skip_codes": {questions: ["NOT APPLICABLE"], "FMI_05": [99999.96]},
     }
     roles = {"amount": "bmi", "rating": "GEN_01", "category": "DHHGMS", "by": "GEO_PRV"}
     terms = "DHH_SEX + DHHGAGE + GEN_01 + DHHGMS"

@@ -62,6 +62,11 @@ class Drawn:
     def frame(self, i: int) -> Any:
         return self._writer.write(self.run.column(i, name) for name in self._rewritten)
 
+    def stackable_source(self) -> Any:
+        """The frame with its holes, and with numbers where the completed frames replace text."""
+        recorded = self.validated.reading.table.values()
+        return self._writer.write(column for column in recorded if column.replaces_text)
+
     def table(self, i: int, names: Iterable[str]) -> Table:
         names = list(names)
         check_names(names, [*names_of(self.source), *self.run.table])

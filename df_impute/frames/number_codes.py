@@ -115,6 +115,8 @@ def _stands_apart(code: float, heap: int, answers: Floats, counts: Ints) -> bool
     if code < 10:
         # Small counts often skip a few numbers, but only after they have thinned out.
         if _ends_abruptly(answers, counts):
+            if heap == 1 and counts[-1] < 0.05 * counts.sum():
+                return False
             is_rare = heap < 0.15 * counts.sum()  # or else it may be "7 days a week"
             return bool(steps >= 3 and (code == 9 or is_rare))
         is_heaped = heap >= max(5, 2 * counts[-1]) or heap >= 20
@@ -124,6 +126,9 @@ def _stands_apart(code: float, heap: int, answers: Floats, counts: Ints) -> bool
     # Two or three rows may meet by chance in a thin tail, but not far beyond a well-filled end.
     if heap < _HEAP and counts[-_NEAREST:].sum() < 15 and gap < spread:
         return False
+    # A few people do work 99 hours. Such a tail has gaps of its own, unlike ages that end at 89.
+    if code < 100 and gap < spread / 2 and heap < 0.02 * counts.sum():
+        steps = gap / (2 * np.diff(answers[-2 * _NEAREST :]).max())
     return bool(steps >= _WIDE_GAP and gap >= _LEAST_GAP * spread)
 
 

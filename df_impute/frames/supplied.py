@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from df_impute.arrays import Floats, Ints, Mask
 from df_impute.errors import DataError, few
@@ -179,8 +180,14 @@ def _keys(frame: Any, key: Sequence[str]) -> Any:
     if not key:
         return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
     check_names(key, names_of(frame))
-    columns = [series.to_numpy() for series in library_of(frame).columns(frame, key).values()]
+    columns = [_key_values(series) for series in library_of(frame).columns(frame, key).values()]
     return pd.Index(columns[0]) if len(columns) == 1 else pd.MultiIndex.from_arrays(columns)
+
+
+def _key_values(series: Any) -> Any:
+    if isinstance(series, pl.Series) and series.dtype == pl.Int128:  # which numpy lacks
+        return np.array(series.to_list(), dtype=object)
+    return series.to_numpy()
 
 
 def _matching_rows(wanted: Any, found: Any, keyed: bool, first: str, title: str) -> Ints | None:

@@ -230,7 +230,8 @@ class MultiplyImputed(
             flong`` (``mi_m`` and ``mi_id``). Imputation 0 is the data with nulls in its holes,
             and rows count from 1. The other parameters do not apply.
         original : bool
-            Put the data first, as imputation 0, just as it was given.
+            Put the data first, as imputation 0, as it was given. Numbers that marks for no answer
+            had made text come as numbers, as in the completed frames.
         imputation, row : str
             The new columns' names. Imputations count from 1 and rows from 0.
 
@@ -245,6 +246,8 @@ class MultiplyImputed(
         if (original or layout) and source is None:
             raise DataError("The frame with its holes is not known after pipe or from_frames.")
         self._require_room("to_long", self[0])
+        if original and isinstance(self.completed, Drawn):
+            source = self.completed.stackable_source()
         if layout is None:
             long = supplied.to_long(list(self), source if original else None, imputation, row)
         else:

@@ -41,7 +41,7 @@ def fill_new_rows(new: Any, drawn: Drawn, iterations: int | None) -> Any:
         table = table | _draw(validated.questionnaire, rows, n, drawn, iterations)
 
     changed = {name: table[name].values[:n] != recorded[name].values[:n] for name in table}
-    names = [name for name in table if changed[name].any()]
+    names = [name for name in table if changed[name].any() or recorded[name].replaces_text]
     written = Writer(both, recorded).write(table[name] for name in names)[:n]
     own, columns = library.columns(new), library.columns(written, names)
     for name in own.keys() & names:

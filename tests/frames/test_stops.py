@@ -62,8 +62,9 @@ def test_a_code_stops_with_both_remedies(answers, code, rows):
         np.resize([0, 99], N),
         np.resize([199, 299, 499, 699, 999], N),
         np.append(BMI[1:], 1234),
+        np.append(ROWS[12:] % 60, [65, 70, 72, 75, 76, 78, 80, 99, 99, 99, 99, 99]),
     ],
-    ids=["percent", "scale", "top code", "sign", "cylinders", "fee", "prices", "outlier"],
+    ids=["percent", "scale", "top code", "sign", "cylinders", "fee", "prices", "outlier", "hours"],
 )
 def test_real_numbers_pass(answers):
     with warnings.catch_warnings(action="error"):

@@ -39,6 +39,15 @@ def test_marks_among_numbers_give_the_clean_frames_result(flavour, mark, spread)
     )
 
 
+def test_marked_numbers_go_out_and_come_back(flavour):
+    frame = flavour(pd.DataFrame({"age": np.where(GONE, ".", np.arange(N) % 50), "y": Y}))
+    imputed = impute(frame)
+    back = dfi.MultiplyImputed.from_long(imputed.to_long(original=True))
+    means = [each.mean("age").to_frame()["estimate"][0] for each in (imputed, back)]
+    assert means[0] == pytest.approx(means[1])
+    assert dfi.Imputer().fit(frame).transform(frame[1:3])["age"].to_list() == [1, 2]
+
+
 def test_a_declaration_gives_a_mark_another_meaning():
     frame = pd.DataFrame({"pay": np.where(GONE, "-", (50 + 9 * Z).astype(int)), "y": Y})
     zeros = impute(frame.mi.declare(numeric={"pay": {"-": 0}})).mean("y", where="pay == 0")

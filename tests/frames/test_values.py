@@ -37,6 +37,7 @@ LONG_IDS = {
     "text": lambda ids: pd.DataFrame({"school": list(map(str, ids))}),
     "polars": lambda ids: pl.DataFrame({"school": ids}),
     "polars-decimal": lambda ids: pl.DataFrame({"school": ids}).cast(pl.Decimal(20, 0)),
+    "polars-128": lambda ids: pl.DataFrame({"school": ids}).cast(pl.Int128),
     "polars-text": lambda ids: pl.DataFrame({"school": list(map(str, ids))}),
 }
 
