@@ -10,6 +10,7 @@ nav:
       - Frames as you load them: loading.md
       - Imputation methods: methods.md
       - Analysis: analysis.md
+      - Tests of hypotheses: tests.md
       - Diagnostics: diagnostics.md
       - Saving and exporting: saving.md
       - Weighting: weighting.md
