@@ -61,8 +61,7 @@ class Units:
 
     @classmethod
     def of(cls, design: Design, rows: Ints) -> Self:
-        # Replicate weights do not name the PSUs, so the rows stand in for them.
-        stage = (design.stages or Design.of_independent_rows(len(design.weights)).stages)[0]
+        stage = design.first_stage
         unit, example = renumber(stage.unit[rows])
         stratum = stage.stratum[stage.unit[rows]]
         others = np.maximum(stage.sampled - 1, 1)
@@ -83,24 +82,28 @@ class Units:
 
 @dataclass(frozen=True)
 class Allowance:
-    """The df that a design gives, and the rule for departing from them."""
+    """The df that a design gives, and the rule for departing from them.
+
+    `unseen_noise` comes from what replicate weights hide: their strata, and their limited number.
+    """
 
     design_df: float
-    replicated: bool
+    unseen_noise: float
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        return cls(design.df, design.replicates is not None)
+        if design.replicates is None:
+            return cls(design.df, 0.0)
+        units_df = max(int(design.first_stage.sampled[0]) - 1, 1)
+        return cls(design.df, max(1 / design.df - 1 / units_df, 0.0))
 
     def df(self, noise: Floats | float, shortfall: Floats | float, k: int) -> Floats:
         """From the two sums that `Tier` describes, for k orthonormal estimates."""
-        inverse = noise / (k * (k + 1))
+        inverse = noise / (k * (k + 1)) + self.unseen_noise
         # The share by which the variance is too low. It is exact for a factor of equal levels.
         bias = np.maximum(shortfall, 0) * (k + 1) / k**2
         # To first order, this loss of df raises the 5% critical value by the same share.
         inverse = inverse + 2 * bias / (k + special.chdtri(k, 0.05))
-        if self.replicated:
-            inverse = inverse + 1 / self.design_df
         effective = np.maximum(1 / np.maximum(inverse, 1e-300), k)
         matters = _size(k, self.design_df, effective) > TOLERATED_SIZE
         return np.where(matters, effective, self.design_df)

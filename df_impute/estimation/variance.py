@@ -136,6 +136,21 @@ class Design:
         return np.asarray(alone)
 
     @cached_property
+    def first_stage(self) -> Stage:
+        """With replicate weights, one stratum whose units are the rows that vary together.
+
+        Replicates that were calibrated one by one leave each row a unit of its own.
+        """
+        if self.replicates is None:
+            return self.stages[0]
+        order = np.argsort(self._unit_marks)
+        starts = np.abs(np.diff(self._unit_marks[order], prepend=np.inf)) > _SAME_MARK
+        unit = np.empty(len(order), np.intp)
+        unit[order] = np.cumsum(starts) - 1
+        count = np.count_nonzero(starts)
+        return Stage(unit, np.zeros(count, np.intp), np.array([count]), np.ones(1))
+
+    @cached_property
     def _unit_marks(self) -> NDArray[Any]:
         """(rows,) numbers that are equal for the rows of one sampled unit."""
         if self.replicates is None:

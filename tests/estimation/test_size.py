@@ -126,6 +126,16 @@ def test_a_rare_level_has_about_the_df_of_its_rows(reference):
     assert set(imputed.regress("y ~ g + x", df=599).pooled.complete_df) == {599}
 
 
+def test_replicate_weights_show_that_a_region_has_few_psus():
+    frame = thirty_psus(np.random.default_rng(0)).assign(north=lambda d: d.psu < 4)
+    left_out = {f"r{psu}": frame.w * (frame.psu != psu) * 30 / 29 for psu in range(30)}
+    replicates = dfi.Replicates(list(left_out), "jackknife")
+    replicated = as_is(frame.assign(**left_out), weights="w", replicates=replicates)
+    expected = as_is(frame, weights="w", psu="psu").regress("y ~ north").pooled.complete_df
+    assert replicated.regress("y ~ north").pooled.complete_df == pytest.approx(expected)
+    assert expected[1] < 5
+
+
 @pytest.mark.parametrize("family", ["gaussian", "ordered_logit", "multinomial"])
 def test_the_dummies_of_clusters_get_no_false_standard_error(family):
     frame = thirty_psus(np.random.default_rng(0)).assign(school=lambda d: d.psu % 10)
