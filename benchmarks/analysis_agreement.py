@@ -3,7 +3,7 @@
     python benchmarks/analysis_agreement.py DATA [SURVEY ...]
 
 DATA is a folder with the Parquet files named below, and Rscript must be on the path. Each file's
-columns take the roles of tests/reference/analysis.R, which then runs on the same completed frames.
+columns take the roles of the tests' analysis.R, which then runs on the same completed frames.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import pandas as pd
 import df_impute as dfi
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from reference import analysis_cases as cases
+from estimation.reference import analysis_cases as cases
 
 
 def standardised(values):
@@ -110,7 +110,7 @@ def main():
         for name in designs:
             imputed = cases.imputations(long, name)
             gaps = {
-                case: cases.gap(on_design_df(run(imputed), imputed.sample), from_r[name][case])
+                case: cases.gap(on_design_df(run(imputed), imputed._sample), from_r[name][case])
                 for case, run in cases.cases(name).items()
             }
             worst = max(gaps, key=gaps.get)

@@ -17,7 +17,7 @@ from scipy import special
 import df_impute as dfi
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from models import brute_force
+from missing_indicator import brute_force
 
 
 def timing():

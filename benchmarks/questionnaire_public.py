@@ -72,7 +72,7 @@ def check(survey, may_skip=lambda name: False, **options):
     start = time.process_time()
     imputed = survey.impute(m=2, seed=1, iterations=2, n_jobs=1, **options)
     filters, frames, broken, empty = survey.schema.filters, list(imputed), 0, 0
-    carried = {name for names in survey.schema.companions.values() for name in names}
+    carried = {name for names in survey.schema._declarations.companions.values() for name in names}
     for frame in frames:
         for name in options.get("columns") or [name for name in frame if name not in carried]:
             asked = frame.eval(filters[name]) if name in filters else pd.Series(True, frame.index)

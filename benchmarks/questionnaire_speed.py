@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 
 import df_impute as dfi
-from df_impute.interface.imputing import read_request
+from df_impute._imputation.impute import read_request
 
 
 def timed(job, repeats=1):

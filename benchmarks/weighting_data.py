@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from df_impute._numerics.linear.maximum_likelihood import fit
 from df_impute.estimators import GuideForestClassifier, importance_scores
-from df_impute.linear.fitting import fit
 
 TARGET, WEIGHT = "INTRDVX", "FINLWT21"
 

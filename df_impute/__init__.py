@@ -3,14 +3,14 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
+from df_impute import accessor as _accessor
 from df_impute import datasets, methods
+from df_impute._estimation.estimates import Estimates
+from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute.errors import DataError, ImputationWarning, SchemaError
-from df_impute.interface import accessor as _accessor
-from df_impute.interface.estimates import Estimates
-from df_impute.interface.imputed import MultiplyImputed
-from df_impute.interface.schema import Schema
-from df_impute.interface.survey import Survey
-from df_impute.schema import Brackets, Flags, Replicates
+from df_impute.imputed import MultiplyImputed, load
+from df_impute.schema import Schema
+from df_impute.survey import Survey
 
 __all__ = [
     "Brackets",
@@ -24,6 +24,7 @@ __all__ = [
     "SchemaError",
     "Survey",
     "datasets",
+    "load",
     "methods",
 ]
 
@@ -31,8 +32,7 @@ _accessor.register()
 
 # These load on first use, as some of them import scikit-learn.
 _LAZY = {
-    "Imputer": "df_impute.interface.imputer",
-    "load": "df_impute.interface.keeping",
+    "Imputer": "df_impute._sklearn.imputer",
     "d_statistic": "df_impute.metrics",
 }
 _LAZY_MODULES = ("estimators", "metrics", "testing")

@@ -23,14 +23,13 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from df_impute import limits
-from df_impute.arrays import Floats, Ints
-from df_impute.interface.learners import Classifies, ClassScorer, Learner, Regresses, Scorer
-from df_impute.interface.tree_rules import TreeRules
-from df_impute.trees.forest import grow_forest, tried_by_default
-from df_impute.trees.kept import Growth, KeptTree
-from df_impute.trees.pruning import prune
-from df_impute.trees.reading import means
+from df_impute._arrays.array_types import Floats, Ints
+from df_impute._display.tree_diagrams import TreeRules, means
+from df_impute._numerics.trees.forest import grow_forest, tried_by_default
+from df_impute._numerics.trees.prediction_trees import Growth, KeptTree
+from df_impute._numerics.trees.pruning import prune
+from df_impute._runtime import limits
+from df_impute._sklearn.tree_learners import Classifies, ClassScorer, Learner, Regresses, Scorer
 
 __all__ = [
     "CartClassifier",
@@ -43,7 +42,7 @@ __all__ = [
 ]
 
 
-class _Tree(Learner):
+class _TreeEstimator(Learner):
     min_samples_leaf: int
     max_depth: int | None
     cv: int | None
@@ -84,7 +83,7 @@ class _Tree(Learner):
         """The tree in words, one line for each node."""
         check_is_fitted(self)
         describe = self._verdict if is_classifier(self) else means
-        return TreeRules.of(self._coded.readable(self.tree_, describe))
+        return self._coded.readable(self.tree_, describe)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""
@@ -102,7 +101,7 @@ class _Tree(Learner):
         raise NotImplementedError
 
 
-class _GuideTree(_Tree):
+class _GuideTree(_TreeEstimator):
     def __init__(
         self,
         *,
@@ -156,7 +155,7 @@ class GuideTreeClassifier(Classifies, _GuideTree):
     """
 
 
-class _Cart(_Tree):
+class _CartEstimator(_TreeEstimator):
     def __init__(
         self,
         *,
@@ -174,7 +173,7 @@ class _Cart(_Tree):
         return Growth("surrogates", **_limits(self))
 
 
-class CartRegressor(Regresses, _Cart):
+class CartRegressor(Regresses, _CartEstimator):
     """A pruned CART regression tree, which routes missing values by up to five surrogate splits.
 
     Parameters
@@ -192,7 +191,7 @@ class CartRegressor(Regresses, _Cart):
     """
 
 
-class CartClassifier(Classifies, _Cart):
+class CartClassifier(Classifies, _CartEstimator):
     """A pruned CART classification tree, with the parameters of `CartRegressor`.
 
     Examples
@@ -322,7 +321,7 @@ def importance_scores(
     return scorer.scores(X, y, n_permutations, alpha, n_jobs)
 
 
-def _limits(model: _Tree | _GuideForest) -> dict[str, Any]:
+def _limits(model: _TreeEstimator | _GuideForest) -> dict[str, Any]:
     leaf, depth = model.min_samples_leaf, model.max_depth
     leaf = (2 if is_classifier(model) else 5) if leaf is None else leaf
     return {

@@ -12,14 +12,14 @@ Examples
 2
 """
 
-from df_impute.imputation.methods.best_guess import BestGuess
-from df_impute.imputation.methods.cart import Cart
-from df_impute.imputation.methods.learners import NeuralNetwork, Svm
-from df_impute.imputation.methods.ordinal_forest import OrdinalForest
-from df_impute.imputation.methods.ordinal_trees import CostTree, OrdinalTree
-from df_impute.imputation.methods.pmm import Pmm
-from df_impute.imputation.methods.registry import NAMES
-from df_impute.imputation.task import Task
+from df_impute._imputation.methods.best_guess import BestGuess
+from df_impute._imputation.methods.cart import Cart
+from df_impute._imputation.methods.ordinal.ordinal_forest import OrdinalForest
+from df_impute._imputation.methods.ordinal.ordinal_trees import CostTree, OrdinalTree
+from df_impute._imputation.methods.ordinal.svm_and_network import NeuralNetwork, Svm
+from df_impute._imputation.methods.pmm import Pmm
+from df_impute._imputation.methods.registry import NAMES
+from df_impute._imputation.methods.task import Task
 
 __all__ = [
     "NAMES",

@@ -16,13 +16,14 @@ import pandas as pd
 import polars as pl
 from numpy.typing import ArrayLike
 
-from df_impute.arrays import Floats, Ints
+from df_impute._arrays.array_types import Floats, Ints
+from df_impute._arrays.columns import Label
+from df_impute._arrays.levels import positions
+from df_impute._evaluation import scores
+from df_impute._evaluation.scores import DParts
+from df_impute._frames.libraries import PANDAS, POLARS, Labels, Library, Numbers
+from df_impute._imputation.methods.ordinal.ordinal_trees import ordinal_costs
 from df_impute.errors import DataError, few
-from df_impute.evaluation import scores
-from df_impute.evaluation.scores import DParts
-from df_impute.frames.libraries import PANDAS, POLARS, Labels, Library, Numbers
-from df_impute.imputation.methods.costs import ordinal_costs
-from df_impute.table import Label, position
 
 __all__ = [
     "accuracy",
@@ -302,9 +303,9 @@ def _classes(levels: Levels, ordered: bool, **given: Any) -> tuple[Sequence[Labe
         raise DataError(f"The levels must be distinct, and at most {_MAX_CLASSES:,}.")
     codes = []
     for name, labels in read.items():
-        places = {label: position(label, levels) for label in used[name]}
-        if strays := [label for label, place in places.items() if place is None]:
+        places = positions(labels.labels, levels)
+        if strays := [labels.labels[i] for i in np.unique(labels.codes) if places[i] < 0]:
             raise DataError(f"{name} holds {few(strays)}, which levels= does not list.")
-        codes.append(np.array([places.get(label, -1) for label in labels.labels])[labels.codes])
+        codes.append(places[labels.codes])
     _check_paired(codes[0], codes[-1])
     return levels, codes

@@ -52,7 +52,7 @@ class Study:
             survey = holes.mi.declare(**self.schema)
             imputed = survey.impute(M, seed=seed, method=method, n_jobs=1, **self.options)
         names = list(holes.select_dtypes(["number", "category"]))
-        tables = (imputed.completed.table(i, names) for i in range(M))
+        tables = (imputed._completed.table(i, names) for i in range(M))
         return [{name: column.values for name, column in table.items()} for table in tables]
 
 

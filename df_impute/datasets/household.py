@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 from scipy.special import expit
 
-from df_impute import limits, memory
-from df_impute.interface.schema import Schema
-from df_impute.interface.survey import Survey
-from df_impute.schema import Brackets
+from df_impute._runtime import limits, memory
+from df_impute._schema.compound_declarations import Brackets
+from df_impute.schema import Schema
+from df_impute.survey import Survey
 
 _REGIONS = ["north", "east", "south", "west"]
 _EDUCATION = ["basic", "secondary", "tertiary"]

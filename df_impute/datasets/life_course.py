@@ -7,11 +7,11 @@ import pandas as pd
 import polars as pl
 from scipy.special import expit
 
-from df_impute import limits, memory
-from df_impute.arrays import Floats, Mask
-from df_impute.interface.schema import Schema
-from df_impute.interface.survey import Survey
-from df_impute.schema import Brackets
+from df_impute._arrays.array_types import Floats, Mask
+from df_impute._runtime import limits, memory
+from df_impute._schema.compound_declarations import Brackets
+from df_impute.schema import Schema
+from df_impute.survey import Survey
 
 _TOPICS = (
     "job", "business", "rental", "pension", "training", "course", "study", "care", "club", "sport",

@@ -10,16 +10,16 @@ import polars as pl
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from df_impute import limits
-from df_impute.arrays import Floats, Mask
+from df_impute._arrays.array_types import Floats, Mask
+from df_impute._arrays.columns import ArrayTable, Column, Kind
+from df_impute._frames.encoding import Reading
+from df_impute._runtime import limits
+from df_impute._schema.declarations import ALL_COLUMNS, Declarations
+from df_impute._schema.questionnaire import Questionnaire
+from df_impute._schema.three_valued_logic import NO, truth
+from df_impute._validation.schema_checks import checks
 from df_impute.errors import SchemaError
-from df_impute.frames.checks import checks
-from df_impute.frames.encoding import Reading
-from df_impute.schema import Declarations
-from df_impute.schema.declarations import ALL_COLUMNS
-from df_impute.schema.evaluation import NO, truth
-from df_impute.schema.questionnaire import Questionnaire
-from df_impute.table import Column, Kind, Table
+from df_impute.schema import Schema
 from df_impute.testing.domains import domains
 
 _REDRAWS = 40
@@ -27,7 +27,7 @@ _Recorded = dict[str, tuple[Any, Sequence[Any]]]  # the cells and the levels, by
 
 
 def frames(
-    schema: Declarations,
+    schema: Schema,
     *,
     valid: bool = True,
     min_rows: int = 20,
@@ -61,12 +61,13 @@ def frames(
     >>> test_only_the_employed_have_pay()
     """
     limits.positive("max_rows", max_rows, limits.GENERATED_ROWS)
-    choices = domains(schema) | {name: list(given) for name, given in (values or {}).items()}
+    declarations = schema._declarations
+    choices = domains(declarations) | {name: list(given) for name, given in (values or {}).items()}
     if not choices:
         raise SchemaError("This schema names no column. Give some with values={...}.")
-    if not valid and not list(checks(schema)):
+    if not valid and not list(checks(declarations)):
         raise SchemaError("This schema has no rule that a frame could break.")
-    made = _frames(schema, choices, valid, st.integers(min_rows, max_rows))
+    made = _frames(declarations, choices, valid, st.integers(min_rows, max_rows))
     return made.map(_to_polars) if library == "polars" else made
 
 
@@ -79,7 +80,7 @@ def _frames(
     sizes: st.SearchStrategy[int],
 ) -> Any:
     size, missing = draw(sizes), draw(st.sampled_from([0.2, 0.0, 0.05, 0.4]))
-    sample = _Sample(schema, choices, 4 * size, draw(st.integers(0, 2**32 - 1)))
+    sample = _RandomAnswers(schema, choices, 4 * size, draw(st.integers(0, 2**32 - 1)))
     obeys = sample.mend()
     frame = sample.recorded(missing)
     good = np.flatnonzero(obeys & ~_breaks(frame, schema))[:size]
@@ -109,7 +110,7 @@ def _to_polars(frame: Any) -> Any:
     return pl.DataFrame(plain, schema_overrides=texts, strict=False)
 
 
-class _Sample:
+class _RandomAnswers:
     """Respondents who answered everything, and the frame in which their answers were recorded."""
 
     def __init__(self, schema: Declarations, choices: dict[str, list[Any]], n: int, seed: int):
@@ -117,7 +118,7 @@ class _Sample:
         self.rng = np.random.default_rng(seed)
         self.fixed = {*schema.ids, *schema.design_columns}
         blank = pd.DataFrame(index=range(n))
-        self.table: Table = Reading(blank, schema, schema.derived).table
+        self.table: ArrayTable = Reading(blank, schema, schema.derived).table
         self.table |= {name: self._column(name) for name in choices}
 
     def mend(self) -> Mask:

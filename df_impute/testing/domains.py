@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from df_impute.schema import Declarations
-from df_impute.schema.expressions import COMPARISONS, Node, parse
-from df_impute.schema.rules import edit_rules
+from df_impute._schema.declarations import Declarations
+from df_impute._schema.edit_rules import edit_rules
+from df_impute._schema.expressions import COMPARISONS, Node, parse
 
 
 def domains(schema: Declarations) -> dict[str, list[Any]]:

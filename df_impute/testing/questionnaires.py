@@ -5,9 +5,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from df_impute import limits
-from df_impute.interface.schema import Schema
-from df_impute.schema import Brackets
+from df_impute._runtime import limits
+from df_impute._schema.compound_declarations import Brackets
+from df_impute.schema import Schema
 
 _LEVELS = ["poor", "fair", "good", "great"]
 _BANDS = {"low": (0, 30), "middle": (30, 70), "high": (70, None), "under 70": (None, 70)}
@@ -39,13 +39,13 @@ def schemas(*, max_columns: int = 8) -> st.SearchStrategy[Schema]:
 
 @st.composite
 def _schemas(draw: st.DrawFn, max_columns: int) -> Schema:
-    writer = _Writer(draw)
+    writer = _SchemaWriter(draw)
     for number in range(draw(st.integers(2, max_columns))):
         writer.add(f"q{number}")
     return Schema(**writer.declared)
 
 
-class _Writer:
+class _SchemaWriter:
     """Writes questions one by one. Each may refer to earlier ones, so there is no cycle."""
 
     def __init__(self, draw: st.DrawFn) -> None:

@@ -7,38 +7,40 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 import df_impute as dfi
-from df_impute.evaluation.completion import Completion
-from df_impute.interface.figures import coefficients, holes, style, values
+from df_impute._diagnostics import distribution_plots, questionnaire_plots
+from df_impute._diagnostics.completed_predictors import Completion
+from df_impute._display import figure_style
+from df_impute._estimation import coefficient_plot
 
 imputed = dfi.datasets.household_survey(4000).impute(m=15, seed=1)
-run = imputed.completed.run
+run = imputed._completed.run
 model = imputed.regress("np.log(pay) ~ I(age / 10) + education + sex").to_frame()[1:]
 
-figure = style.new_figure(managed=False)
+figure = figure_style.new_figure(managed=False)
 figure.set_size_inches(10.5, 2.9)
 figure.get_layout_engine().set(wspace=0.06, w_pad=0.1, h_pad=0.08)
-left, middle, right = (style.tidy(axes) for axes in figure.subplots(1, 3))
+left, middle, right = (figure_style.tidy(axes) for axes in figure.subplots(1, 3))
 below = {"loc": "upper center", "frameon": False, "fontsize": 8, "ncols": 3, "handlelength": 1}
 
 names = ["employed", "pay", "smokes", "cigarettes", "health", "height", "weight", "bmi"]
-holes.patterns(left, run.table, names, most=12)
-keys = [Patch(color=colour, label=state) for state, colour in holes.STATES.items()]
+questionnaire_plots.patterns(left, run.table, names, most=12)
+keys = [Patch(color=colour, label=state) for state, colour in questionnaire_plots.STATES.items()]
 left.legend(handles=keys, bbox_to_anchor=(0.5, -0.1), **below)
-style.heading(left, "Tell holes from skips")
+figure_style.heading(left, "Tell holes from skips")
 
-values.distribution(middle, Completion(run, 0), "weight")
+distribution_plots.distribution(middle, Completion(run, 0), "weight")
 keys = [
-    Patch(color=style.OBSERVED, label="observed"),
-    Patch(color=style.IMPUTED, label="imputed"),
-    Line2D([], [], color=style.INK, ls="--", lw=1, label="expected"),
+    Patch(color=figure_style.OBSERVED, label="observed"),
+    Patch(color=figure_style.IMPUTED, label="imputed"),
+    Line2D([], [], color=figure_style.INK, ls="--", lw=1, label="expected"),
 ]
 middle.legend(handles=keys, bbox_to_anchor=(0.5, -0.1), **below)
-style.heading(middle, "Impute, and check")
+figure_style.heading(middle, "Impute, and check")
 
 labels = ["ten years older", "secondary school", "degree", "male"]
-coefficients.intervals(right, labels, model.reset_index(), reference=0)
+coefficient_plot.intervals(right, labels, model.reset_index(), reference=0)
 right.set_xlabel("effect on log pay, with 95% interval", fontsize=8, labelpad=8)
-style.heading(right, "Pool, under the sample design")
+figure_style.heading(right, "Pool, under the sample design")
 
 path = Path(__file__).with_suffix(".png")
 figure.savefig(path, dpi=150)

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 import pytest
-from reference import analysis_cases as cases
+from estimation.reference import analysis_cases as cases
 
 FROM_R = json.loads((cases.HERE / "analysis.json").read_text())
 # R finds these maxima by Fisher scoring, which stops at about seven digits.

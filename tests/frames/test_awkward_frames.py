@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import df_impute as dfi
-from df_impute.imputation.methods.registry import NAMES
+from df_impute._imputation.methods.registry import NAMES
 
 N = 60
 HOLES = np.arange(N) % 7 == 3
@@ -151,7 +151,7 @@ def test_text_ids_are_carried_along(flavour):
     imputed = impute(flavour(frame))
     assert cells(imputed[0], "key") == frame.key.to_list()
     assert cells(imputed[0], "y") == cells(impute(flavour(base(5000)))[0], "y")
-    assert "an id or free text" in imputed.completed.run.notes["key"]
+    assert "an id or free text" in imputed._completed.run.notes["key"]
 
 
 def test_empty_and_constant_columns(flavour):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import df_impute as dfi
-from df_impute.frames.text import in_time_order
+from df_impute._frames.text_values import in_time_order
 
 N = 200
 RNG = np.random.default_rng(0)
@@ -132,7 +132,7 @@ def test_amounts_as_text_predict(flavour, text):
 @pytest.mark.parametrize("spelling", ["{}", "{:05}", "7{:03}1", "P{}"])
 def test_ids_as_text_are_only_carried_along(spelling):
     imputed = impute(pd.DataFrame({"key": [spelling.format(k) for k in range(N)], "y": Y}))
-    assert "an id" in imputed.completed.run.notes["key"]
+    assert "an id" in imputed._completed.run.notes["key"]
 
 
 def test_ages_as_text_are_pointed_out():
@@ -171,7 +171,7 @@ def panel(waves):
 
 def test_a_panel_takes_its_waves_in_that_order():
     waves = ("month 0", "month 3", "month 12", "month 24")
-    assert impute(panel(waves)).completed.run.table["wave"].levels == waves
+    assert impute(panel(waves))._completed.run.table["wave"].levels == waves
 
 
 @pytest.mark.parametrize(

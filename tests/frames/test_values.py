@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import df_impute as dfi
-from df_impute.table import as_typed
+from df_impute._arrays.columns import as_typed
 
 N = 120
 FIRST = 2 * 10**17 + 1
@@ -75,7 +75,7 @@ def test_long_ids_survive_imputing_and_saving(dtype, tmp_path):
     imputed.save(tmp_path / "f.dfi")
     loaded = dfi.load(tmp_path / "f.dfi")
     assert loaded[0]["school"].to_list() == frame["school"].to_list()
-    assert loaded.sample.df == 29
+    assert loaded._sample.df == 29
     assert first(loaded.mean("y"), "std_error") == first(imputed.mean("y"), "std_error")
 
 

@@ -73,7 +73,7 @@ def test_near_copies_in_a_stated_model_keep_their_relation_to_its_outcome():
 def test_bends_that_selection_makes_are_not_taken_for_an_analysis_model():
     study = next(study for study in hard_cases.studies() if study.name == "poor overlap")
     for run in range(20):
-        assert not study.draw(run)[1].mi.impute(m=1).completed.run.notes
+        assert not study.draw(run)[1].mi.impute(m=1)._completed.run.notes
 
 
 @pytest.mark.parametrize("name", ["weak product", "covariate missing by outcome"])
@@ -82,6 +82,6 @@ def test_a_weak_product_is_found_and_kept(name):
     full, holes = study.sample(np.random.default_rng(0), 8000)
     frame = full.assign(**{column: full[column].mask(gone) for column, gone in holes.items()})
     imputed = frame.mi.impute(m=3, seed=1)
-    assert "terms found" in imputed.completed.run.notes["y"]
+    assert "terms found" in imputed._completed.run.notes["y"]
     found = np.mean([study.estimands(arrays(done))["x1:x2"][0] for done in imputed])
     assert found == pytest.approx(study.estimands(arrays(full))["x1:x2"][0], abs=0.03)

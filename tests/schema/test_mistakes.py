@@ -73,6 +73,6 @@ def test_estimating_before_imputing():
 
 def test_a_later_declaration_changes_a_kind_and_adds_flags():
     first = dfi.Schema(nominal=["a", "b"], numeric=["c"], flags=dfi.Flags({"a": "a_"}))
-    later = first.extended(ordinal=["a", "c"], flags=dfi.Flags({"b": "b_"}))
+    later = first._extended(ordinal=["a", "c"], flags=dfi.Flags({"b": "b_"}))
     flags = dfi.Flags({"a": "a_", "b": "b_"})
     assert later == dfi.Schema(nominal=["b"], ordinal=["a", "c"], flags=flags)

@@ -16,7 +16,7 @@ METHODS = ["auto", "cart", "pmm", "parametric", "joint_normal"]
 
 
 def questions(schema):
-    return sorted(name for name in schema.mentioned if re.fullmatch(r"q\d", name))
+    return sorted(name for name in schema._declarations.mentioned if re.fullmatch(r"q\d", name))
 
 
 def impute(survey, **options):
@@ -79,7 +79,7 @@ def test_broken_frames_are_refused_or_blanked(data, schema, library):
 @given(schemas())
 def test_schemas_survive_json(schema):
     assert dfi.Schema.from_json(schema.to_json()) == schema
-    assert dfi.Schema().extended(schema) == schema
+    assert dfi.Schema()._extended(schema) == schema
 
 
 def test_the_plain_rules_do_catch_an_imputation_that_ignores_the_schema():

@@ -131,7 +131,7 @@ def test_brackets_without_donors_are_drawn_inside_and_not_at_their_edges(incomes
     assert gap.between(1800, 2199).all()
     assert top.between(4000, 40_000).all()
     assert max(gap.value_counts(normalize=True).max(), top.value_counts(normalize=True).max()) < 0.1
-    assert any("fallback" in what for _, what in imputed.completed.run.chains[0].events)
+    assert any("fallback" in what for _, what in imputed._completed.run.chains[0].events)
     assert plain(imputed[0]).band.isna().sum() == pd.isna(band).sum()
 
 
@@ -176,7 +176,7 @@ def test_derived_columns_follow_their_inputs_and_do_not_predict_them(rng, flavou
     for each in map(plain, imputed):
         np.testing.assert_allclose(each.bmi, each.kg / each.m**2)
         assert ((each["size"] == "large") == (each.bmi >= 30)).all()
-    assert imputed.completed.run.predictors["kg"] == ["m"]
+    assert imputed._completed.run.predictors["kg"] == ["m"]
 
 
 def test_skip_values_depend_on_the_reason(flavour):
@@ -237,7 +237,7 @@ def test_the_life_course_survey_has_its_shape_and_imputes_cleanly():
     survey = dfi.datasets.life_course_survey(400)
     schema, frame = survey.schema, survey.data
     assert frame.shape[1] == 213
-    assert len(schema.with_ancestors(["job_bonus"])) - 1 == 5
+    assert len(schema._declarations.with_ancestors(["job_bonus"])) - 1 == 5
     assert frame.job_band.notna().any()
     names = [name for name in frame if name.startswith(("age", "job_")) and name != "job_band"]
     imputed = survey.impute(m=1, seed=1, iterations=1, columns=names)

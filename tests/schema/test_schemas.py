@@ -53,7 +53,7 @@ EVERYTHING = dfi.Schema(
 def test_json_round_trip(schema):
     assert dfi.Schema.from_json(schema.to_json()) == schema
     assert dfi.Schema.from_json(schema.to_json()).to_json() == schema.to_json()
-    assert dfi.Schema(**schema.declared()) == schema
+    assert dfi.Schema(**schema._declarations.declared()) == schema
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_bad_json_is_refused(text, message):
 @given(st.data(), st.sampled_from(["pandas", "polars"]))
 def test_frames_are_generated_for_a_schema_with_every_keyword(data, library):
     frame = data.draw(dfi.testing.frames(EVERYTHING, library=library))
-    assert set(frame.columns) == set(EVERYTHING.mentioned)
+    assert set(frame.columns) == set(EVERYTHING._declarations.mentioned)
     EVERYTHING.to_pandera(library).validate(frame.mi.declare(EVERYTHING).data)
 
 

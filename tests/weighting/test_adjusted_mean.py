@@ -7,10 +7,10 @@ import pytest
 from scipy import special
 
 import df_impute as dfi
-from df_impute.estimation.variance import Design, Stage
-from df_impute.linear.algebra import gram
-from df_impute.weighting.means import Adjustment
-from df_impute.weighting.problem import rao_wu
+from df_impute._estimation.design.variance import Design, Stage
+from df_impute._numerics.linear.algebra import gram
+from df_impute._weighting.adjustment_problem import rao_wu
+from df_impute._weighting.doubly_robust import Adjustment
 
 pytestmark = pytest.mark.filterwarnings("error::df_impute.ImputationWarning")
 QUICK = {"n_trees": 25, "seed": 1, "n_jobs": 1}

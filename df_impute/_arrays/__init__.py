@@ -1,0 +1,1 @@
+"""A frame as plain arrays: columns, their levels, and groups of rows."""

@@ -1,0 +1,1 @@
+"""`diagnostics`, `plot` and `report`: how the cells were filled, and whether they look right."""

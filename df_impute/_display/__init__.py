@@ -1,0 +1,1 @@
+"""What all results share when they are shown: printed tables, figure style and tree diagrams."""

@@ -1,0 +1,1 @@
+"""Weights, strata, PSUs and replicates: sampling variances and their degrees of freedom."""

@@ -1,0 +1,72 @@
+"""What every estimator starts from: the completed frames, the design, `by`, `where` and `df`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from df_impute._estimation.design.sample import Sample
+from df_impute._estimation.estimates import Estimates
+from df_impute._estimation.pooling.rubins_rules import Pooled
+from df_impute._estimation.universe import Universe
+from df_impute._frames.libraries import Library
+from df_impute._imputation.completed_frames import Completed, check_unseen_columns
+from df_impute._schema.coercion import Columns, names_in
+from df_impute._schema.declarations import Declarations
+from df_impute.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """The completed frames, and the options that every estimator takes."""
+
+    completed: Completed
+    schema: Declarations
+    sample: Sample
+    library: Library
+    by: Columns | None = None
+    where: str | None = None
+    df: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.completed.best_guesses:
+            raise DataError(
+                "These frames hold single best guesses, which hide the uncertainty of the missing "
+                "values and cannot be pooled. Impute with a method that draws, such as the default."
+            )
+        if len(self.completed) < 2:
+            raise DataError(
+                "One imputation cannot show the uncertainty of the missing values. "
+                "Pooling needs at least m=2, and m=15 is a good start."
+            )
+        check_df(self.df)
+        if self.df is None and self.sample.df < 1:
+            raise DataError(
+                "The design has no degrees of freedom: no stratum has two PSUs. Check strata= and "
+                "psu=, merge strata, or pass df=."
+            )
+
+    def universe(self, names: Iterable[str]) -> Universe:
+        """The rows and domains in which an analysis of these columns runs."""
+        read, by = self.completed.table, names_in(self.by) if self.by is not None else []
+        names = list(names)
+        check_unseen_columns(self.completed, self.schema, names)
+        return Universe(read, len(self.completed), self.schema, self.sample, names, by, self.where)
+
+    def wrap(
+        self,
+        pooled: Pooled,
+        title: str,
+        notes: Sequence[str],
+        by: tuple[str, ...] = (),
+        **about: Any,
+    ) -> Estimates[Any]:
+        """The result as users get it. `about` holds further fields of `Estimates`."""
+        if self.df is not None:
+            pooled = pooled.with_df(self.df)
+            notes = [*notes, f"Complete-data df were set to {self.df:g}."]
+        return Estimates(pooled, self.library, title, by=by, notes=tuple(notes), **about)
+
+
+def check_df(df: float | None) -> None:
+    if df is not None and not df > 0:
+        raise ValueError(f"df= must be a positive number or infinity, and not {df!r}.")

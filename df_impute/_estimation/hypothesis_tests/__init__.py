@@ -1,0 +1,1 @@
+"""`test` and `contrast`: linear hypotheses, pooled joint tests and two-way tables."""

@@ -1,0 +1,1 @@
+"""`pool` and `pool_test`: the results of statsmodels, linearmodels, lifelines and scipy."""

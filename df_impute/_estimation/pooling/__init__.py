@@ -1,0 +1,1 @@
+"""Rubin's rules, and the scales on which estimates are pooled."""

@@ -1,0 +1,1 @@
+"""`regress`: one fit in each completed frame, and comparisons of whole models."""

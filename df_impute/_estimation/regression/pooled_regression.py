@@ -1,0 +1,291 @@
+"""A formula, a family and a universe: the matrices of each frame, and their pooled fit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._arrays.columns import ArrayTable
+from df_impute._arrays.grouping import members, renumber
+from df_impute._estimation.design.df_sources import Coefficients, DomainMatrix, Support
+from df_impute._estimation.design.variance import Design
+from df_impute._estimation.pooling.rubins_rules import Analysis, Pooled, pool
+from df_impute._estimation.regression import panel_effects
+from df_impute._estimation.regression.single_fit import (
+    ParameterLayout,
+    Regressed,
+    covariance_of,
+    regress,
+    unestimated,
+)
+from df_impute._estimation.universe import Scene, Universe
+from df_impute._formulas.factors import Amounts
+from df_impute._formulas.formula import Formula
+from df_impute._formulas.formula_limits import MAX_COLUMNS
+from df_impute._formulas.model_matrix import ModelMatrix
+from df_impute._formulas.outcome_coding import OutcomeCoding
+from df_impute._numerics.linear.families import Rows
+from df_impute._numerics.linear.maximum_likelihood import ORDERED
+from df_impute.errors import DataError, SchemaError, few, warn
+
+Effects: TypeAlias = Literal["fixed", "random"]
+
+_MOST_COVARIANCES = 200_000_000  # cells, over all the domains of one frame
+
+
+class DomainData(NamedTuple):
+    """One domain of one frame: its data, its rows' positions in the frame, and their persons."""
+
+    data: Rows
+    rows: Ints
+    person: Ints | None
+
+
+class Regression:
+    """Holds no matrices: `problems` builds those of one frame at a time.
+
+    Attributes
+    ----------
+    terms : the names of the parameters, in the order of `layout`.
+    groups : the terms that belong to a formula's term or variable.
+    rare_terms : those that `pooled` gave fewer df than the design has, with their fewest.
+    dominated_terms : the same for other terms, which keep the design's df all the same.
+    """
+
+    def __init__(
+        self,
+        formula: Formula,
+        family: str,
+        universe: Universe,
+        effects: Effects | None = None,
+        robust: bool | None = None,
+    ) -> None:
+        self.formula, self.universe, self.effects = formula, universe, effects
+        self.robust = robust
+        self.rare_terms: dict[str, float] = {}
+        self.dominated_terms: dict[str, float] = {}
+        self.matrix = ModelMatrix(formula, self._samples)
+        self.outcome = OutcomeCoding(formula.outcome, family, self._samples)
+        self.layout = ParameterLayout(family, len(self.matrix.columns), len(self.outcome.classes))
+        if not 0 < self.layout.size <= MAX_COLUMNS:
+            raise DataError(
+                f"The model has {self.layout.size:,} parameters, and needs 1 to {MAX_COLUMNS:,}."
+            )
+        if len(universe.domains) > (most := _MOST_COVARIANCES // self.layout.size**2):
+            raise DataError(
+                f"{self.layout.size:,} parameters in each of {len(universe.domains):,} domains are "
+                f"too many: the limit is {most:,} such domains. "
+                "Merge levels or domains, or take some of the domains at a time with where=."
+            )
+        classes, columns = self.outcome.classes, self.matrix.columns
+        prefixes = [f"{label}: " for label in classes[1:]] if family == "multinomial" else [""]
+        self.terms = [prefix + column for prefix in prefixes for column in columns]
+        self.coefficients = list(self.terms)
+        if family in ORDERED:
+            self.terms += [f"{low}|{high}" for low, high in pairwise(classes)]
+        if family == "negative_binomial":
+            self.terms.append("(alpha)" if "alpha" in columns else "alpha")
+        groups = {**{column: [column] for column in columns}, **self.matrix.groups}
+        self.groups = {k: [p + name for p in prefixes for name in v] for k, v in groups.items()}
+
+    @cached_property
+    def model_based(self) -> bool:
+        """The likelihood gives the variance, because nothing calls for a sandwich."""
+        if self.robust is not None:
+            return not self.robust
+        sample, schema = self.universe.sample, self.universe.schema
+        if sample.independent:
+            return not self._counts_nothing()
+        return bool(self.effects and not sample.declared and not schema.group)
+
+    @property
+    def notes(self) -> list[str]:
+        sample = self.universe.sample
+        ignores_clusters = self.model_based and not sample.independent
+        notes = self.universe.notes(design=not ignores_clusters)
+        if self.outcome.note:
+            notes.append(self.outcome.note)
+        if ignores_clusters:
+            notes.append("Standard errors are classical. robust=True clusters them.")
+        elif not self.model_based and sample.independent:
+            reason = "" if self.robust else ", because the outcome is no count"
+            notes.append(f"Standard errors are robust (sandwich){reason}.")
+        return notes
+
+    def problems(self) -> Iterator[tuple[list[DomainData], Design]]:
+        """For each frame, the problem of each domain."""
+        for scene, design in zip(self.scenes(), self.universe.designs(), strict=True):
+            table, rows = scene.table, scene.rows
+            x, y = self.matrix.build(table, rows), self.outcome.read(table, rows)
+            data = Rows(x, y, design.weights[rows], self._offset(table, rows))
+            if len(self.universe.domains) == 1:
+                yield [self._problem(data, rows, table)], design
+                continue
+            parts = members(scene.domain, len(self.universe.domains))
+            yield [self._problem(data.take(part), rows[part], table) for part in parts], design
+
+    def scenes(self) -> Iterator[Scene]:
+        return (scene.answering(self.formula.names) for scene in self.universe.scenes())
+
+    def pooled(self) -> Pooled:
+        domains = self.universe.domains
+        keys = [(term, *domain) for domain in domains for term in self.terms]
+        flags: list[Mask] = []  # aliased, entangled and unbounded, by frame and domain
+        failures: dict[int, DataError] = {}
+
+        def analyses() -> Iterator[Analysis]:
+            for problems, design in self.problems():
+                basis = None if self.model_based else design
+                fits = []
+                for i, problem in enumerate(problems):
+                    try:
+                        fits.append(self._fit(problem, basis))
+                    except DataError as error:
+                        failures[i] = error
+                        fits.append(unestimated(self.layout, basis))
+                if len(failures) == len(domains):
+                    raise DataError(f"In {self.formula.text!r}: {failures[0]}")
+                flags.append(np.array([[f.aliased, f.entangled, f.unbounded] for f in fits]))
+                by_domain = [
+                    (fit.df, len(problem.rows), problem.data.weights.sum())
+                    for fit, problem in zip(fits, problems, strict=True)
+                ]
+                df, n, weighted_n = np.repeat(by_domain, len(self.terms), axis=0).T
+                estimate = np.concatenate([fit.estimate for fit in fits])
+                sizes = {"n": n, "weighted_n": weighted_n}
+                covariance = covariance_of(fits, basis)
+                yield Analysis(keys, estimate, covariance, df, sizes, not self.model_based)
+
+        pooled = pool(analyses())
+        if not self.model_based and self.layout.width:
+            pooled = self._supported(pooled)
+        answered = pooled.sizes["n"] > 0
+        if failed := [i for i in failures if answered[i * len(self.terms)]]:
+            where = few([domains[i] for i in failed])
+            warn(f"There is no fit for the domains {where}. {failures[failed[0]]}")
+        return pooled.blanked(self._unidentified(np.array(flags), failures)).take(
+            np.flatnonzero(answered)
+        )
+
+    def _unidentified(self, flags: Mask, failures: dict[int, DataError]) -> Mask:
+        """Warn about the terms without an estimate. Returns those that changed their meaning."""
+        fitted = np.array([i not in failures for i in range(flags.shape[1])])
+        aliased, entangled, unbounded = np.moveaxis(flags, 2, 0)
+        always = aliased.all(axis=(0, 1))
+        # Where a reference level is absent, the other levels would be compared with a new one.
+        shifted = (entangled & (aliased != always).any(axis=2, keepdims=True)).any(axis=0)
+        within = " or does not vary within persons" if self.effects == "fixed" else ""
+        for mask, reason in [
+            (always, f"Each is a combination of earlier terms{within}. Drop it."),
+            (
+                shifted[fitted].any(axis=0) & ~always,
+                "In some imputations or domains a level is absent or terms are collinear. "
+                "Merge rare levels.",
+            ),
+            (
+                unbounded.any(axis=(0, 1)),
+                "They predict the outcome perfectly, in some imputations or domains at least. "
+                "Merge rare levels, or drop the terms.",
+            ),
+        ]:
+            if mask.any():
+                warn(f"No estimate for {few(np.array(self.terms)[mask])}. {reason}")
+        return np.asarray(shifted.ravel())
+
+    def _counts_nothing(self) -> bool:
+        """A family of counts is used for its log link alone, as for risk ratios or for amounts.
+
+        The variance of a count then does not apply.
+        """
+        if self.layout.family not in ("poisson", "negative_binomial"):
+            return False
+        outcomes = [np.unique(self.outcome.read(*sample)) for sample in self._samples()]
+        values = np.concatenate(outcomes)
+        return bool((values % 1).any() or values.max(initial=0) <= 1)
+
+    def _supported(self, pooled: Pooled) -> Pooled:
+        """Allow for coefficients whose sandwich rests on few of the sampled units."""
+        width = self.layout.width
+        columns = np.arange(self.layout.equations * width).reshape(self.layout.equations, width)
+        domains, design = self._predictors()
+        source = Coefficients(design.df, self._predictors, columns)
+        usual = pooled.complete_df.reshape(len(domains), -1)
+        effective = usual.copy()
+        rare = np.zeros(usual.shape, dtype=bool)
+        bare = np.zeros(usual.shape, dtype=bool)
+        for i, domain in enumerate(domains):
+            if np.isfinite(usual[i]).all():  # a domain without a fit has infinite df
+                each = source.each(domain, design)
+                effective[i, columns], rare[i, columns], bare[i, columns] = each
+        fewer = (effective < usual) & ~bare & ~np.isnan(pooled.estimate).reshape(usual.shape)
+        self.rare_terms = self._fewest(effective, fewer & rare)
+        self.dominated_terms = self._fewest(effective, fewer & ~rare)
+        df = np.where(fewer & rare, effective, usual)
+        bare &= ~np.isnan(pooled.estimate).reshape(df.shape)
+        if bare.any():
+            warn(
+                f"No standard error for {few(np.array(self.terms)[bare.any(axis=0)])}: each "
+                f"depends on a level that lies in a single PSU, group or row, whose variance "
+                "cannot be estimated. The other terms stand. To test these, merge rare levels."
+            )
+        support = Support.of(source, len(pooled.keys))
+        pooled = replace(pooled, complete_df=df.ravel(), support=support)
+        return pooled.without_errors(bare.ravel()) if bare.any() else pooled
+
+    def _fewest(self, df: Floats, chosen: Mask) -> dict[str, float]:
+        """The least df of each chosen term. Both arrays are (domains, terms)."""
+        fewest = np.where(chosen, df, np.inf).min(axis=0)
+        return {self.terms[i]: float(fewest[i]) for i in np.flatnonzero(chosen.any(axis=0))}
+
+    def _predictors(self) -> tuple[list[DomainMatrix], Design]:
+        """Those of each domain in the first frame."""
+        problems, design = next(self.problems())
+        ordered = self.layout.family in ORDERED
+        place = {name: i + ordered for i, name in enumerate(self.matrix.columns)}
+        factors = [np.array([place[n] for n in names]) for names in self.matrix.groups.values()]
+        domains = []
+        for problem in problems:
+            try:
+                x = self._transformed(problem).x
+            except DataError:  # the domain has no fit either
+                x = problem.data.x
+            if ordered:  # the thresholds stand for a constant
+                x = np.column_stack([np.ones(len(x)), x])
+            domains.append(DomainMatrix(x, problem.rows, factors))
+        return domains, design
+
+    def _fit(self, problem: DomainData, design: Design | None) -> Regressed:
+        absorbed = 0
+        if problem.person is not None and self.effects == "fixed":
+            absorbed = int(problem.person.max(initial=-1)) + 1
+        return regress(self.layout, self._transformed(problem), problem.rows, design, absorbed)
+
+    def _transformed(self, problem: DomainData) -> Rows:
+        """The rows that are fitted, with any person effects taken out."""
+        data, rows, person = problem
+        if person is None or not len(rows):
+            return data
+        if self.effects == "fixed":
+            return panel_effects.within(data, person)
+        return panel_effects.quasi_demeaned(data, person)
+
+    def _problem(self, data: Rows, rows: Ints, table: ArrayTable) -> DomainData:
+        persons = self.universe.schema.panel
+        if not (self.effects and persons):
+            return DomainData(data, rows, None)
+        return DomainData(data, rows, renumber(table[persons[0]].values[rows])[0])
+
+    def _samples(self) -> Iterator[tuple[ArrayTable, Ints]]:
+        return ((scene.table, scene.rows) for scene in self.scenes())
+
+    def _offset(self, table: ArrayTable, rows: Ints) -> Floats | float:
+        if self.formula.offset is None:
+            return 0.0
+        value = self.formula.offset.evaluate(table, rows)
+        if not isinstance(value, Amounts) or value.values.shape[1] > 1:
+            raise SchemaError(f"offset={self.formula.offset.text!r} must give one number a row.")
+        return value.values[:, 0]

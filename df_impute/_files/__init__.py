@@ -1,0 +1,1 @@
+"""Imputations in and out: `save` and `load`, `from_frames`, and long frames."""

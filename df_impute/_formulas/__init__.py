@@ -1,0 +1,1 @@
+"""The one formula language, for `regress` and for `analysis=`."""

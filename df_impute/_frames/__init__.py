@@ -1,0 +1,1 @@
+"""From pandas and polars frames to arrays, and back."""

@@ -1,0 +1,1 @@
+"""`impute`: chained equations, from the arguments to the completed frames."""

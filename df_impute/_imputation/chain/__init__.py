@@ -1,0 +1,1 @@
+"""Run the plan: sweeps over the columns, and draws that obey the questionnaire."""

@@ -1,0 +1,213 @@
+"""One visit to one column: fit its method, draw what the questionnaire allows, store it."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation.chain.fallback import Fallback, starved
+from df_impute._imputation.chain.guard import Guard
+from df_impute._imputation.chain.outcome_model import OutcomeModel
+from df_impute._imputation.chain.state import State
+from df_impute._imputation.methods.donors import any_donor
+from df_impute._imputation.methods.task import Draw, Method, Predictors, Target, Task
+from df_impute._imputation.plan.near_copies import Recode
+from df_impute._imputation.plan.nesting import Units
+from df_impute._runtime.caching import cached_property
+from df_impute._schema.three_valued_logic import YES
+
+Phase = Literal["start", "first", "later"]
+Allows = Callable[[Ints, Floats], Mask]
+
+NO_DONOR = "no donor was allowed, so drawn from a fallback model within the limits"
+_TRIES = (1, 3, 12, 48)
+_CANDIDATES = 16
+
+
+class StepModel(NamedTuple):
+    """A method, what it may learn from, and what it may predict with."""
+
+    method: Method
+    donors: Mask
+    predictors: Predictors
+
+
+@dataclass
+class Context:
+    """What the steps of one chain share."""
+
+    state: State
+    rng: np.random.Generator
+    memory: dict[str, Any]
+    events: Counter[tuple[str, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Some missing cells of one column, and how they are drawn.
+
+    Attributes
+    ----------
+    models : the model for the starting values, the first sweep, and later sweeps
+    units : if set, all rows of a unit share one draw
+    known : values to try before the method's: a unit's observed one, or a recode of another column
+    outcome : the analysis model, if this column is its outcome or one of its covariates
+    later_rows : the rows from the second sweep on, if they are others
+    """
+
+    target: Target
+    rows: Ints
+    models: dict[Phase, StepModel]
+    guard: Guard
+    units: Units | None = None
+    known: Floats | Recode | None = None
+    outcome: OutcomeModel | None = None
+    later_rows: Ints | None = None
+
+    @cached_property
+    def name(self) -> str:
+        return self.target.column.name
+
+    def run(self, context: Context, phase: Phase, only: Mask | None = None) -> Ints:
+        """Draw the cells that are asked now, and give the rows in which nothing was allowed."""
+        state = context.state
+        rows = self.rows if phase != "later" or self.later_rows is None else self.later_rows
+        rows = rows if only is None else rows[only[rows]]
+        if self.name in state.questionnaire.schema.parents:
+            rows = rows[state.cells[self.name].asked[rows] == YES]
+        if not len(rows):
+            return rows
+        if self.known is None:
+            values = self._draw(context, phase, rows)
+        else:
+            values = self._known(state, rows, self.known)
+            if (left := np.isnan(values)).any():
+                values[left] = self._draw(context, phase, rows[left])
+        state.set(self.name, rows, values)
+        return rows[np.isnan(values)]
+
+    def task(self, context: Context, phase: Phase, recipients: Ints) -> Task:
+        state, model = context.state, self.models[phase]
+        donors = model.donors.nonzero()[0]
+        y = state.values(self.name, donors)
+        if model.donors is not self.target.teaches:  # drawn cells donate too, if they hold a value
+            usable = ~np.isnan(y) & (state.cells[self.name].asked[donors] == YES)
+            donors, y = donors[usable], y[usable]
+        return Task(
+            self.target, y, donors, recipients, state.features, model.predictors, context.rng,
+            memory=context.memory,
+        )  # fmt: skip
+
+    def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
+        if isinstance(known, Recode):
+            values = known(state.values(known.source, rows))
+        else:
+            values = known[rows]
+        return np.where(self.guard.allows(state, rows, values), values, np.nan)
+
+    def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
+        if self.units is not None:
+            return self._draw_units(context, phase, rows, self.units)
+        outcome = None if phase == "start" else self.outcome
+        if outcome is not None and outcome.name != self.name and phase == "later":
+            return self._draw_covariate(context, phase, rows, outcome)
+        if outcome is not None and outcome.name == self.name:
+            outcome.predict_into(context.state, context.rng)
+        return self._allowed(context, phase, rows, np.arange(len(rows)))
+
+    def _draw_covariate(
+        self, context: Context, phase: Phase, rows: Ints, outcome: OutcomeModel
+    ) -> Floats:
+        """Where the outcome is observed, choose among candidates by its likelihood."""
+        state, rng = context.state, context.rng
+        # One draw of the outcome model serves all covariates of a sweep.
+        fitted, served = context.memory.get("outcome", (None, {self}))
+        if self in served:
+            fitted, served = context.memory["outcome"] = outcome.fit(state, rng), set[Step]()
+        served.add(self)
+        informed = np.flatnonzero(~np.isnan(outcome.y[rows]))
+        repeated, count = np.tile(informed, _CANDIDATES), len(informed)
+        drawn = self._allowed(context, phase, rows, np.append(np.arange(len(rows)), repeated))
+        values, candidates = drawn[: len(rows)], drawn[len(rows) :]
+        if count:
+            # With the current value among the candidates, resampling leaves the posterior exact.
+            current = state.values(self.name, rows[informed])
+            still_allowed = self.guard.allows(state, rows[informed], current)
+            candidates[:count] = np.where(still_allowed, current, candidates[:count])
+            scores = outcome.log_likelihoods(
+                self.guard.view(state, rows[repeated], candidates), fitted
+            )
+            scores -= np.log(rng.standard_exponential(len(scores)))
+            scores[np.isnan(candidates)] = -np.inf
+            chosen = scores.reshape(-1, count).argmax(axis=0)
+            values[informed] = candidates[chosen * count + np.arange(count)]
+        return values
+
+    def _draw_units(self, context: Context, phase: Phase, rows: Ints, units: Units) -> Floats:
+        """One draw for each unit, which all of its rows must allow."""
+        _, first, unit_of, sizes = np.unique(
+            units.of_row[rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        members, starts = rows[np.argsort(unit_of, kind="stable")], np.cumsum(sizes) - sizes
+
+        def allows(which: Ints, values: Floats) -> Mask:
+            counts = sizes[which]
+            heads = np.cumsum(counts) - counts
+            places = np.repeat(starts[which] - heads, counts) + np.arange(counts.sum())
+            each = self.guard.allows(context.state, members[places], np.repeat(values, counts))
+            return np.logical_and.reduceat(each, heads)
+
+        return self._allowed(context, phase, rows[first], np.arange(len(first)), allows)[unit_of]
+
+    def _allowed(
+        self, context: Context, phase: Phase, rows: Ints, which: Ints, allows: Allows | None = None
+    ) -> Floats:
+        """An allowed value for each of these positions in `rows`, or NaN if there is none."""
+        state, task = context.state, self.task(context, phase, rows)
+        allows = allows or (lambda which, values: self.guard.allows(state, rows[which], values))
+        values = np.full(len(which), np.nan)
+        served = ~starved(self.target, rows[which]) if self.target.ranged else slice(None)
+        if len(task.donors) and len(asking := which[served]):
+            trivial = len(self.target.support) <= 1 or len(task.donors) < 2
+            draw = any_donor(task) if trivial else self.models[phase].method(task)
+            values[served] = self._until_allowed(state, task, draw, asking, allows)
+        if np.count_nonzero(left := np.isnan(values)):
+            if phase == "start":  # other columns may still be empty, so use none of them
+                task = replace(task, predictors=state.layout.predictors(state.layout.mask(())))
+            found = Fallback(task, self.guard, state)(which[left])
+            values[left] = np.where(allows(which[left], found), found, np.nan)
+            task.remarks[NO_DONOR] = len(np.unique(which[left]))
+        for remark, count in task.remarks.items():
+            context.events[self.name, remark] += count
+        return values
+
+    def _until_allowed(
+        self, state: State, task: Task, draw: Draw, which: Ints, allows: Allows
+    ) -> Floats:
+        """Rejection sampling, which draws exactly from the restricted distribution.
+
+        A value that is allowed but not preferred stands only if no better one turns up.
+        """
+        proposed = draw(which)
+        chance = self.guard.preference(state, task.recipients[which], proposed)
+        allowed = allows(which, proposed)
+        if chance is None and np.count_nonzero(allowed) == len(which):
+            return proposed
+        values, waiting = np.full(len(which), np.nan), np.arange(len(which))
+        for tries in _TRIES:
+            tried = np.repeat(which[waiting], tries)
+            if tries > 1:
+                allowed = allows(tried, proposed := draw(tried))
+            kept = allowed
+            if chance is not None:
+                chances = chance(task.recipients[tried], proposed)
+                kept = allowed & (task.rng.random(len(tried)) < chances)
+            best = (1 * allowed + kept).reshape(-1, tries).argmax(axis=1)
+            best += tries * np.arange(len(waiting))
+            values[waiting] = np.where(allowed[best], proposed[best], values[waiting])
+            if not len(waiting := waiting[~kept[best]]):
+                break
+        return values

@@ -1,0 +1,1 @@
+"""The default method, "auto". Other methods borrow its linear index."""

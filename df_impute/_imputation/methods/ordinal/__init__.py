@@ -1,0 +1,1 @@
+"""Methods for ordinal items. Proportional odds and PMM serve any column, and live above."""

@@ -1,0 +1,76 @@
+"""Rows nested in groups or persons: what the rest of a unit says about a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints
+from df_impute._arrays.columns import Column
+from df_impute.errors import DataError, few
+
+# Had the values been spread over units at random, this many should have disagreed.
+_ENOUGH_DISAGREEMENTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The group or person of each row, numbered from 0."""
+
+    name: str
+    of_row: Ints
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        _, first, which = np.unique(column.values, return_index=True, return_inverse=True)
+        return cls(column.name, np.argsort(np.argsort(first))[which])
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.of_row.max()) + 1
+
+    def shared(self, values: Floats) -> Floats:
+        """For each row, a value that its unit holds, or NaN if it holds none."""
+        by_unit, present = np.full(self.count, np.nan), ~np.isnan(values)
+        by_unit[self.of_row[present]] = values[present]
+        return by_unit[self.of_row]
+
+    def is_constant(self, column: Column, declared: bool) -> bool:
+        """Whether a column has one value for each unit, beyond what chance would give."""
+        values = np.where(column.observed, column.values, np.nan)
+        differing = np.flatnonzero(column.observed & (values != self.shared(values)))
+        if declared and len(differing):
+            raise DataError(
+                f"{column.name!r} is declared constant within {self.name!r}, but rows "
+                f"{few(differing)} differ from the rest of theirs. Correct or blank them."
+            )
+        if declared or len(differing) or not column.observed.any():
+            return declared
+        units, first = np.unique(self.of_row[column.observed], return_index=True)
+        shares = np.unique(values[column.observed][first], return_counts=True)[1] / len(units)
+        repeats = column.observed.sum() - len(units)
+        return bool(repeats * (1 - shares @ shares) >= _ENOUGH_DISAGREEMENTS)
+
+    def mean(self, values: Floats, level: float | None = None, others: bool = False) -> Floats:
+        """The unit's mean, or its share of `level`; with `others`, leaving out the row itself."""
+        present = ~np.isnan(values)
+        values = np.where(present, values if level is None else values == level, 0.0)
+        sums = np.bincount(self.of_row, values)[self.of_row].astype(np.float64)
+        counts = np.bincount(self.of_row, present)[self.of_row].astype(np.float64)
+        if others:
+            sums, counts = sums - values, counts - present
+        # Rounding, as a sum less one of its parts must not betray that part in its last digits.
+        return (sums / np.where(counts > 0, counts, np.nan)).astype(np.float32).astype(np.float64)
+
+    def neighbours(self, waves: Floats, step: int) -> Ints:
+        """The row of the person's previous (-1) or next (1) recorded wave, or -1."""
+        order = np.lexsort((waves * step, self.of_row))
+        rows = np.full(len(order), -1)
+        same = self.of_row[order[1:]] == self.of_row[order[:-1]]
+        rows[order[:-1][same]] = order[1:][same]
+        return rows
+
+
+def at_rows(rows: Ints, values: Floats) -> Floats:
+    return np.where(rows >= 0, values[rows], np.nan)

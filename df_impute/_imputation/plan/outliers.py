@@ -1,0 +1,61 @@
+"""Find wild values, such as a mistyped 17,000 cm. One of them would decide a whole regression.
+
+A giant firm lies as far out, and must keep its size. It differs in that other columns bear it out.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._arrays.columns import Column
+from df_impute._numerics.binning import NO_FENCES, Fences
+
+_GAP = 10  # times the range of the rest
+_FEW, _FEW_SHARE = 3, 0.001
+_FAR = 3  # times the range of the middle 90%
+
+
+def fences(column: Column, others: Iterable[Column], teaches: Mask | None) -> Fences:
+    """Just past the values that are not wild."""
+    if column.kind.has_levels or column.low is not None:
+        return NO_FENCES
+    seen = column.observed if teaches is None else column.observed & teaches
+    values = column.values[seen]
+    outer = max(len(values) // 50, 1)
+    if len(values) < 20:
+        return NO_FENCES
+    values.partition((outer, -outer - 1))
+    inner = values[outer:-outer]
+    low = -_fence(-values[: outer + 1], -inner[-1], -inner)
+    high = _fence(values[-outer - 1 :], inner[0], inner)
+    if (low, high) == NO_FENCES:
+        return NO_FENCES
+    rows = np.flatnonzero(seen & ((column.values < low) | (column.values > high)))
+    few = len(rows) <= max(_FEW, _FEW_SHARE * len(values)) or np.ptp(column.values[rows]) == 0
+    borne_out = any(_stand_out(other, rows, teaches) for other in others if other is not column)
+    return (low, high) if few and not borne_out else NO_FENCES
+
+
+def _fence(tail: Floats, bottom: float, inner: Floats) -> float:
+    """A tenth of the range past the last value before a gap that dwarfs that range."""
+    tail = np.sort(tail)
+    gaps = np.flatnonzero(tail[1:] - tail[:-1] > _GAP * (tail[:-1] - bottom))
+    if not len(gaps) or len(np.unique(inner)) <= 12:  # few values have no range to speak of
+        return np.inf
+    return float(tail[gaps[0]] + (tail[gaps[0]] - bottom) / 10)
+
+
+def _stand_out(column: Column, rows: Ints, teaches: Mask | None) -> bool:
+    """Most of these rows are far out in this column too, or have a level nearly to themselves."""
+    seen = column.observed if teaches is None else column.observed & teaches
+    own, values = column.values[rows[seen[rows]]], column.values[seen]
+    if not len(own):
+        return False
+    if column.kind.has_levels:
+        counts = np.bincount(values.astype(np.intp))[own.astype(np.intp)]
+        is_no_id = 5 * len(column.support) < len(values)
+        return bool(is_no_id and np.mean(counts <= 5 * len(rows)) > 0.5)
+    low, high = np.quantile(values, [0.05, 0.95])
+    beyond = np.maximum(low - own, own - high) > _FAR * (high - low)
+    return bool(beyond.mean() > 0.5)

@@ -1,0 +1,149 @@
+"""Decide once, for all chains, which cells are drawn in what order and from which predictors."""
+
+from functools import cached_property, reduce
+
+import numpy as np
+
+from df_impute._arrays.array_types import Ints, Mask
+from df_impute._imputation.chain.outcome_model import OutcomeModel
+from df_impute._imputation.chain.steps import Step
+from df_impute._imputation.methods import registry
+from df_impute._imputation.plan.column_steps import ColumnSteps
+from df_impute._imputation.plan.feature_layout import Feature, FeatureLayout
+from df_impute._imputation.plan.linked_columns import Links
+from df_impute._imputation.plan.model_discovery import discover
+from df_impute._imputation.plan.roles import assign_roles
+from df_impute._imputation.plan.visit_order import components, visiting_order
+from df_impute._imputation.request import Request
+from df_impute._numerics.binning import NO_FENCES
+from df_impute._schema.questionnaire import Questionnaire
+
+_MUCH_MISSING = 0.35
+
+
+class Plan:
+    """The steps of a sweep, and what the result will say about them.
+
+    Attributes
+    ----------
+    rows : dict of str to int array
+        The cells of each changing column that may differ between chains.
+    """
+
+    def __init__(self, questionnaire: Questionnaire, request: Request) -> None:
+        self.questionnaire, self.request = questionnaire, request
+        self.table = questionnaire.resolved
+        self.roles = roles = assign_roles(questionnaire, request)
+        self.layout = layout = FeatureLayout(questionnaire, request, roles)
+        self.links = links = Links(questionnaire, layout)
+        self.notes = self._wild_notes() | links.notes() | self._unit_notes() | roles.notes
+        self.outcome = self._outcome()
+        self.targets = {name: layout.target(name) for name in roles.drawn}
+        self.rows: dict[str, Ints] = {
+            n: np.flatnonzero(self._may_change(n)) for n in roles.changing
+        }
+        self.order = visiting_order(roles.drawn, self._rank, links.partners, questionnaire)
+        self.steps: list[Step] = []
+        self.methods: dict[str, str] = {}
+        self.predictors: dict[str, list[str]] = {}
+        for place, name in enumerate(self.order):
+            target, pending = self.targets[name], set(self.order[place + 1 :])
+            self.methods[name], method = registry.choose(request.method_for(name), target)
+            steps = list(ColumnSteps(target, method, pending, request, layout, links, self.outcome))
+            labels = (feature.label for step in steps for feature in self._features(step))
+            self.predictors[name] = list(dict.fromkeys(labels))
+            self.steps += steps
+        for name in roles.changing:
+            if formula := questionnaire.formulas.get(name):
+                self.methods[name], self.predictors[name] = "derived", list(formula.names)
+
+    @cached_property
+    def components(self) -> list[list[str]]:
+        """Sets of changing columns that filters and rules tie together."""
+        parents = self.questionnaire.schema.parents
+        ties = [(name, *parents[name]) for name in self.roles.changing if name in parents]
+        ties += [rule.names for rule in self.questionnaire.rules]
+        ties += [(name,) for name in self.roles.drawn if self.table[name].low is not None]
+        return components(ties, self.roles.changing)
+
+    @cached_property
+    def component_rows(self) -> list[Ints]:
+        return [reduce(np.union1d, (self.rows[n] for n in names)) for names in self.components]
+
+    @cached_property
+    def repeats(self) -> list[bool]:
+        """For each step, whether a later sweep can change its distribution."""
+        questionnaire, reads = self.questionnaire, [self._reads(step) for step in self.steps]
+        last = {step.name: place for place, step in enumerate(self.steps)}
+        for name in questionnaire.descendants(self.roles.drawn):
+            last[name] = max(last.get(n, -1) for n in questionnaire.schema.with_ancestors([name]))
+        moving = {
+            name for rule in questionnaire.rules if len(rule.names) > 1 for name in rule.names
+        }
+        moving &= last.keys()
+        for place, (step, read) in enumerate(zip(self.steps, reads, strict=True)):
+            if not moving.isdisjoint(read) or any(last.get(name, -1) >= place for name in read):
+                moving.update((step.name, *questionnaire.followers(step.name)))
+        # What is drawn with a moving column moves too.
+        blocks = [(name, *others) for name, others in self.links.partners.items()]
+        for group in components([*self.components, *blocks], self.roles.changing):
+            moving.update(group if moving.intersection(group) else ())
+        return [step.name in moving for step in self.steps]
+
+    @cached_property
+    def sweeps(self) -> int:
+        """A default number of sweeps. The more is missing, the slower a chain forgets its start."""
+        redrawn = {
+            step.target.column
+            for step, again in zip(self.steps, self.repeats, strict=True)
+            if again
+        }
+        slow = any(c.missing.sum() > _MUCH_MISSING * (~c.skipped).sum() for c in redrawn)
+        if self.outcome:  # the first sweep of a less flexible method starts further from the model
+            slow |= self.outcome.steers_holes() or self.request.method != "auto"
+        return 10 if slow else 5
+
+    def _features(self, step: Step) -> list[Feature]:
+        known = self.layout.list
+        return [
+            known[i] for i in sorted(step.models["later"].predictors.all.tolist()) if i < len(known)
+        ]
+
+    def _reads(self, step: Step) -> set[str]:
+        """The columns whose current values a step's draws depend on."""
+        names = {feature.source for feature in self._features(step)} | step.guard.names
+        names.update(self.questionnaire.schema.parents.get(step.name, ()))
+        return names | {step.name} if step.outcome and step.name != step.outcome.name else names
+
+    def _wild_notes(self) -> dict[str, str]:
+        note = "has wild values, which its models and those of others saw just past the rest"
+        return {own.source: note for own in self.layout.list if own.binning.fences != NO_FENCES}
+
+    def _unit_notes(self) -> dict[str, str]:
+        units = {name: self.layout.unit_of(name) for name in self.roles.drawn}
+        return {name: f"one value for each {unit.name!r}" for name, unit in units.items() if unit}
+
+    def _outcome(self) -> OutcomeModel | None:
+        request, analysis = self.request, self.request.analysis
+        by_default = analysis is None and request.method == "auto" and not request.predictors
+        if by_default and (analysis := discover(self.layout)):
+            terms = (
+                ":".join(n for factor in term for n in factor.names) for term in analysis.terms
+            )
+            note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
+            self.notes[analysis.outcome.names[0]] = note
+        return OutcomeModel(analysis, self.links) if analysis else None
+
+    def _may_change(self, name: str) -> Mask:
+        if name in self.questionnaire.formulas:
+            inputs = self.questionnaire.schema.with_ancestors([name])
+            return reduce(np.logical_or, (self.table[other].missing for other in inputs))
+        if name in self.questionnaire.skip_values:  # the reason for a skip may be drawn
+            return ~self.questionnaire.table[name].observed
+        return self.table[name].missing
+
+    def _rank(self, name: str) -> tuple[int, int, int]:
+        """Fewest holes first. An analysis model's covariates come last, and then its outcome."""
+        outcome = self.outcome
+        stage = 0 if not outcome else 2 * (name == outcome.name) + (name in outcome.covariates)
+        return stage, len(self.rows[name]), -len(self.targets[name].support)

@@ -1,0 +1,1 @@
+"""`missing_indicator`: average the regressions between complete cases and filled-in data."""

@@ -1,0 +1,1 @@
+"""`missingness`: counts and patterns of missing cells, and Little's test."""

@@ -1,0 +1,1 @@
+"""Linear models, trees and binning. They work on arrays, and know nothing of surveys."""

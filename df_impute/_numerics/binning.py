@@ -1,0 +1,187 @@
+"""Predictors as small integer codes for trees, and as standardised numbers for linear models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._arrays.columns import Kind
+from df_impute._numerics.searching import search
+from df_impute._runtime.compiling import kernel
+
+MAX_BINS = 32
+MAX_LEVELS = 10_000
+
+Fences: TypeAlias = tuple[float, float]
+NO_FENCES = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """How one predictor is coded. The last bin holds nulls, and levels that were never observed.
+
+    Attributes
+    ----------
+    counts : (bins,) int
+        How often each bin was observed.
+    lookup : (levels + 1,) int, or None
+        The bin of each level, and then of null. Unordered levels are numbered by first
+        appearance, so that their labels and listed order cannot affect a draw.
+    edges : (bins - 2,) float, or None
+        For numbers: bin i ends at ``edges[i]``, included.
+    coarse : bool
+        Some bin holds several distinct numbers.
+    log_floor : float
+        For a skewed amount, what stands in for zero under a logarithm; otherwise 0.
+    fences : (low, high)
+        Where linear models take any value beyond them to lie.
+    zero_apart : bool
+        An amount is zero, or else far from it: zero is then more a code than a number.
+    """
+
+    kind: Kind
+    counts: Ints
+    lookup: Ints | None = None
+    edges: Floats | None = None
+    coarse: bool = False
+    centre: float = 0.0
+    scale: float = 1.0
+    log_floor: float = 0.0
+    fences: Fences = NO_FENCES
+    zero_apart: bool = False
+
+    @classmethod
+    def of(cls, kind: Kind, values: Floats, n_levels: int = 0, fences: Fences = NO_FENCES) -> Self:
+        """Learn the coding from `values`, in which NaN is ignored."""
+        seen = values[~np.isnan(values)]
+        if kind.has_levels:
+            return cls._of_levels(kind, seen, n_levels)
+        return cls._of_numbers(kind, seen, fences)
+
+    @classmethod
+    def _of_levels(cls, kind: Kind, seen: Floats, n_levels: int) -> Self:
+        positions = seen.astype(np.intp)
+        counts = np.bincount(positions, minlength=n_levels)
+        used = np.flatnonzero(counts)
+        if kind is not Kind.ORDINAL:
+            first = np.full(len(counts), len(positions))
+            np.minimum.at(first, positions, np.arange(len(positions)))
+            used = used[np.argsort(first[used])]
+        lookup = np.full(len(counts) + 1, len(used))
+        lookup[used] = np.arange(len(used))
+        return cls(kind, np.append(counts[used], 0), lookup=lookup)
+
+    @classmethod
+    def _of_numbers(cls, kind: Kind, seen: Floats, fences: Fences) -> Self:
+        if not len(seen):
+            return cls(kind, np.zeros(2, dtype=np.intp), edges=np.empty(0), coarse=True)
+        ordered = np.sort(seen)
+        distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+        edges = distinct[:-1]
+        if coarse := len(distinct) > MAX_BINS:
+            edges = ordered[np.arange(1, MAX_BINS) * len(ordered) // MAX_BINS]
+            # A value that fills a bin, such as zero, must not share it with the values below.
+            heaps = np.searchsorted(distinct, [*edges[1:][edges[1:] == edges[:-1]], distinct[-1]])
+            below = distinct[np.maximum(heaps - 1, 0)]
+            edges = np.union1d(
+                edges[edges < distinct[-1]], below[: None if edges[-1] == distinct[-1] else -1]
+            )
+        counts = np.diff(
+            [0, *np.searchsorted(ordered, edges, side="right"), len(ordered), len(ordered)]
+        )
+        ordered = np.clip(ordered, *fences)
+        centre, scale = float(ordered.mean()), float(ordered.std()) or 1.0
+        skewed = ordered[0] >= 0 and len(distinct) > 12 and is_skewed(ordered)
+        floor = float(distinct[distinct > 0][0]) / 2 if skewed else 0.0
+        apart = len(distinct) > 12 and distinct[0] == 0 and 2 * distinct[1] > distinct[12]
+        return cls(
+            kind, counts, None, edges, bool(coarse), centre, scale, floor, fences, bool(apart)
+        )
+
+    def bins(self, values: Floats) -> Ints:
+        return self.code(values)[0]
+
+    def code(self, values: Floats) -> tuple[Ints, Floats]:
+        """The bins, and the standardised numbers. A level's number is its bin; a null's is NaN."""
+        values = np.array(values, dtype=np.float64)  # of one layout, so that one kernel serves
+        if self.lookup is not None:
+            return _code_levels(values, self.lookup, len(self.counts) - 1)
+        assert self.edges is not None
+        return _code_numbers(values, self.edges, self.centre, self.scale, *self.fences)
+
+
+@kernel
+def _code_levels(values: Floats, lookup: Ints, null: int) -> tuple[Ints, Floats]:
+    bins, numbers = np.empty(len(values), np.intp), np.empty(len(values))
+    for i in range(len(values)):
+        bins[i] = lookup[np.uintp(values[i] if values[i] < len(lookup) else len(lookup) - 1)]
+        numbers[i] = bins[i] if bins[i] < null else np.nan
+    return bins, numbers
+
+
+@kernel
+def _code_numbers(
+    values: Floats, edges: Floats, centre: float, scale: float, low: float, high: float
+) -> tuple[Ints, Floats]:
+    bins, numbers = search(edges, values), np.empty(len(values))
+    for i in range(len(values)):
+        bins[i] = len(edges) + 1 if np.isnan(values[i]) else bins[i]
+        tame = low if values[i] < low else high if values[i] > high else values[i]
+        numbers[i] = (tame - centre) / scale
+    return bins, numbers
+
+
+def is_skewed(amounts: Floats) -> bool:
+    """Whether the right tail is so long that the logs of these amounts may be easier to model."""
+    return skewness(amounts) > 1
+
+
+def skewness(values: Floats) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float((squares @ centred) / len(values) / (squares.mean() ** 1.5 or 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Coded predictors.
+
+    Attributes
+    ----------
+    bins : (rows, features) uint16
+    numbers : (features, rows) float32
+    """
+
+    binnings: Sequence[Binning]
+    bins: Ints
+    numbers: Floats
+
+    @classmethod
+    def of(cls, binnings: Sequence[Binning], columns: Sequence[Floats], n_rows: int) -> Self:
+        shape = (len(binnings), n_rows)
+        by_feature = cls(binnings, np.empty(shape, np.uint16).T, np.empty(shape, np.float32))
+        for feature, values in enumerate(columns):
+            by_feature.update(feature, slice(None), values)
+        return cls(binnings, np.ascontiguousarray(by_feature.bins), by_feature.numbers)
+
+    def update(self, feature: int, rows: Ints | slice, values: Floats) -> None:
+        bins, numbers = self.binnings[feature].code(values)
+        self.bins[:, feature][rows], self.numbers[feature][rows] = bins, numbers
+
+    def copy(self) -> Self:
+        return type(self)(self.binnings, self.bins.copy(), self.numbers.copy())
+
+    @cached_property
+    def n_bins(self) -> Ints:
+        return np.array([len(binning.counts) for binning in self.binnings], dtype=np.intp)
+
+    @cached_property
+    def unordered(self) -> Mask:
+        return np.array([binning.kind is Kind.NOMINAL for binning in self.binnings], dtype=bool)
+
+    @cached_property
+    def coarse(self) -> Mask:
+        return np.array([binning.coarse for binning in self.binnings], dtype=bool)

@@ -1,0 +1,154 @@
+"""Grow a tree that lowers the weighted sum of squares of one or more outputs.
+
+That covers regression (one output) and classification: on class indicators the sum of squares
+is the Gini impurity.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints
+from df_impute._numerics.binning import Features
+from df_impute._numerics.trees import descent, histogram_kernels
+from df_impute._numerics.trees.lanes import LANES, store, zeros
+from df_impute._numerics.trees.split_rules import Data
+from df_impute._numerics.trees.split_search import Search
+from df_impute._runtime.compiling import kernel
+
+
+class Tree(NamedTuple):
+    """A grown tree. Node 0 is the root, and a node's right child follows its left one.
+
+    Attributes
+    ----------
+    order : (donors,) int
+        Positions among the donors, arranged so that node i holds ``order[start[i]:stop[i]]``.
+    leaf : (recipients,) int
+        The node in which each recipient ends.
+    left : (nodes,) int
+        A node's left child; -1 for a leaf.
+    gain : (nodes,) float
+        The fall in the sum of squares from a node's split.
+    """
+
+    order: Ints
+    leaf: Ints
+    start: Ints
+    stop: Ints
+    left: Ints
+    gain: Floats
+
+
+def grow(
+    features: Features,
+    predictors: Ints,
+    donors: Ints,
+    recipients: Ints,
+    outputs: Floats,
+    weights: Floats,
+    *,
+    min_leaf: int,
+    min_gain: float = 0.0,
+    min_variances: float = 0.0,
+) -> Tree:
+    """Grow a tree on the `donors` rows, but only as far as it sorts the `recipients` rows.
+
+    Parameters
+    ----------
+    outputs : (outputs, donors) float
+    weights : (donors,) float
+    min_gain : float
+        The share of the root's sum of squares that a split must remove.
+    min_variances : float
+        What a split must remove, in units of the node's own variance per output.
+    """
+    rows = np.concatenate((donors, recipients))
+    data, squares = local_data(features, predictors, rows, outputs, weights)
+    nodes, gains, order, leaf, _ = run(
+        data, squares, None, min_leaf, float(min_gain), min_variances / len(outputs)
+    )
+    fields = nodes.T.copy()
+    start, stop, left = fields[descent.START], fields[descent.STOP], fields[descent.LEFT]
+    return Tree(order[: len(donors)], leaf[len(donors) :], start, stop, left, gains)
+
+
+def local_data(
+    features: Features, predictors: Ints, rows: Ints, outputs: Floats, weights: Floats
+) -> tuple[Data, Floats]:
+    """Copy what a tree reads of these rows, donors first. Also gives the weighted squares."""
+    outputs = np.ascontiguousarray(outputs, dtype=np.float64)
+    bins, offsets, lanes, squares = _copy(
+        features.bins, features.n_bins, predictors, rows, outputs, weights
+    )
+    unordered, coarse = features.unordered[predictors], features.coarse[predictors]
+    data = Data(bins, offsets, unordered, coarse, features.numbers, predictors, rows, lanes)
+    return data, squares
+
+
+@kernel
+def _copy(
+    all_bins: Ints, n_bins: Ints, predictors: Ints, rows: Ints, outputs: Floats, weights: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    offsets = np.empty(len(predictors) + 1, np.intp)
+    offsets[0] = 0
+    for f in range(len(predictors)):
+        offsets[f + 1] = offsets[f] + n_bins[predictors[f]]
+    # A histogram bin sums these lanes: a count, a weight, and each weighted output.
+    lanes = np.empty((len(weights), -(-(2 + len(outputs)) // LANES) * LANES))
+    squares = np.empty(len(weights))
+    for row in range(len(weights)):
+        store(lanes, (row + 1) * lanes.shape[1] - LANES, zeros())
+        lanes[row, 0], lanes[row, 1], square = 1.0, weights[row], 0.0
+        for output in range(len(outputs)):
+            lanes[row, 2 + output] = weights[row] * outputs[output, row]
+            square += weights[row] * outputs[output, row] * outputs[output, row]
+        squares[row] = square
+    return histogram_kernels.gather(all_bins, rows, predictors), offsets, lanes, squares
+
+
+@kernel
+def run(
+    data: Data,
+    squares: Floats,
+    search: Search | None,
+    min_leaf: int,
+    min_gain: float,
+    min_variances: float,
+) -> tuple[Ints, Floats, Ints, Ints, int]:
+    """Grow, and give the nodes, their gains, the rows' order and leaves, and the count of rules."""
+    (n_donors, width), n_rows, n_bins = data.lanes.shape, len(data.rows), data.offsets[-1] + 2
+    # The smaller child goes first, so few histograms wait at any time.
+    depth, room = int(math.log2(max(n_donors / min_leaf, 1))) + 3, 2 * n_bins
+    if search is not None:  # which may cut between any two donors
+        depth, room = 1, max(room, n_rows)
+    scratch = histogram_kernels.Scratch(
+        every=_counting(n_bins),
+        goes_left=np.empty(n_bins, np.bool_),
+        sequence=np.empty(room, np.intp),
+        keys=np.empty(room),
+        axis=np.empty(width),
+        sums=np.empty((width // LANES, room * LANES)),
+        gains=np.empty(room),
+        ends=np.empty(2 * len(data.predictors), np.intp),
+        totals=np.empty(width),
+        spare=np.empty(n_rows, np.intp),
+        waiting=np.empty(64, np.intp),
+    )
+    histograms = np.empty((depth, data.offsets[-1] * width))
+    nodes = np.empty((2 * (n_donors // min_leaf) + 1, descent.NODE_FIELDS), np.intp)
+    gains, order, leaf = np.empty(len(nodes)), _counting(n_rows), np.empty(n_rows, np.intp)
+    n_nodes, n_rules = descent.descend(
+        data, squares, min_leaf, min_gain, min_variances, search, scratch,
+        histograms, order, nodes, gains, leaf,
+    )  # fmt: skip
+    return nodes[:n_nodes], gains[:n_nodes], order, leaf, n_rules
+
+
+@kernel
+def _counting(n: int) -> Ints:
+    numbers = np.empty(n, np.intp)
+    for i in range(n):
+        numbers[i] = i
+    return numbers

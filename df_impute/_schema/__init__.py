@@ -1,0 +1,1 @@
+"""What is known about the questionnaire and the sample design, and its conditions on arrays."""

@@ -1,0 +1,1 @@
+"""`suggest_filters`: find the skip rules that the data show."""

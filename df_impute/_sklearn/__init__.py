@@ -1,0 +1,1 @@
+"""`Imputer`, and what the trees and forests of `df_impute.estimators` share."""

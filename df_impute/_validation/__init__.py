@@ -1,0 +1,1 @@
+"""Check a frame against its declared schema, through pandera."""

@@ -1,1 +1,0 @@
-"""Design-based estimates and pooling, on arrays."""

@@ -1,1 +1,0 @@
-"""Describe holes, make them, and score the ways of filling them."""

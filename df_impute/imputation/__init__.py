@@ -1,1 +1,0 @@
-"""Chained equations on arrays."""

@@ -1,1 +1,0 @@
-"""What users call. Each method checks its arguments, calls down and wraps the result."""

@@ -1,1 +1,0 @@
-"""Two models of their own, on arrays: missing-indicator regression and the response probit."""

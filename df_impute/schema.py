@@ -1,0 +1,179 @@
+"""`Schema`: the declarations, with the ways in and out that users call."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+
+from df_impute._frames.libraries import library_of
+from df_impute._schema import coercion, json_format
+from df_impute._schema.declarations import Declarations, SchemaFields
+from df_impute._schema.file_metadata import declarations_from_metadata
+from df_impute._validation import pandera_reading, pandera_schemas
+
+if TYPE_CHECKING:
+    from pandera.api.dataframe.container import DataFrameSchema
+    from pandera.api.dataframe.model import DataFrameModel
+
+AnySchema: TypeAlias = "Schema | DataFrameSchema[Any] | type[DataFrameModel[Any, Any]] | None"
+
+
+class Schema(SchemaFields):
+    """What is known about the questionnaire and the sample design. It cannot be changed.
+
+    In any dict, a tuple of columns may share one entry. The schema page of the manual has an
+    example of each keyword.
+
+    Parameters
+    ----------
+    ids : list
+        Columns that are carried along and never modelled.
+    ordinal : dict or list
+        Ordered levels by column, or columns whose own order is right.
+    nominal : list
+        Columns whose numbers are only codes.
+    numeric : list or dict
+        Numbers stored as labels; by column, the number that a label like "99 OR MORE" stands for.
+    levels : dict
+        The only answers that a column may hold, in no order. Its kind does not change.
+    labels : dict
+        ``{code: label}`` by column, so that conditions and plots can name a code by its label.
+    filters : dict
+        The condition under which a column was asked.
+    narrow : dict
+        ``{condition: allowed}`` by column: a list of levels or a ``(low, high)`` tuple.
+    brackets : dict
+        `Brackets` by amount column.
+    coarse : dict
+        ``{answer: levels}`` by column, for answers that span several of its levels.
+    censored : dict
+        A top code, or ``(bottom, top)``. Values at or beyond it are drawn anew beyond it.
+    bounds : dict
+        ``(low, high)`` by column, both included. Each is a number, a column or None.
+    rules : list
+        Conditions that hold wherever their columns were asked, such as ``"net <= gross"``.
+    derived : dict
+        The formula of a column that is computed and not drawn.
+    skip_values : dict
+        What skipped cells hold instead of null: a value, or ``{reason: value}``.
+    missing_codes, skip_codes : dict or list
+        Codes by column, or a list for all columns. A ``(low, high)`` pair in a list is a range.
+    flags : Flags
+        Columns that say why another column is empty.
+    invalid : {"raise", "blank"}
+        Refuse answers that break a rule, or treat them as missing or skipped.
+    weights : str
+    strata, psu, fpc : str or list
+        The sample design, with one column for each stage.
+    replicates : Replicates
+    group : str
+        The schools, firms or other groups in which rows are nested.
+    panel : (str, str)
+        The person and the wave of long panel data.
+    constant : dict
+        The group or person column within which a column has one value. It is needed only where
+        the data cannot show this, as for a question asked in one wave.
+
+    Examples
+    --------
+    >>> import df_impute as dfi
+    >>> schema = dfi.Schema(filters={"pay": "employed == 'yes'"}, bounds={"pay": (0, None)})
+    >>> schema.filters["pay"]
+    "employed == 'yes'"
+    """
+
+    _declarations: Declarations
+
+    def __init__(self, **declared: Any) -> None:
+        self._hold(Declarations(**declared))
+
+    def to_pandera(
+        self, library: Literal["pandas", "polars"] = "pandas", *, completed: bool = False
+    ) -> Any:
+        """The pandera ``DataFrameSchema`` that `declare` runs.
+
+        Levels and bounds are checks on their columns, and the rules between columns are checks on
+        the frame. A polars LazyFrame is collected, so that its values are checked too.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars"}
+        completed : bool
+            Check a completed frame: brackets must hold, and no asked cell may be empty.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> checks = dfi.Schema(bounds={"age": (0, 120)}).to_pandera()
+        >>> checks.validate(pd.DataFrame({"age": [30, None]})).shape
+        (2, 1)
+        """
+        return pandera_schemas.build(self._declarations, library, completed)
+
+    def to_json(self) -> str:
+        """The schema as JSON text, with a format version.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> '"format": 1' in dfi.Schema(ids=["person"]).to_json()
+        True
+        """
+        return json_format.to_json(self._declarations)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. Nothing in the text is run as code.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.Schema.from_json(dfi.Schema(ids=["person"]).to_json()).ids
+        ('person',)
+        """
+        return cls(**json_format.from_json(text))
+
+    @classmethod
+    def from_metadata(cls, metadata: Any) -> Self:
+        """A schema from the metadata that pyreadstat gives for an SPSS or Stata file.
+
+        Value labels make a column nominal, or ordinal if SPSS says so. User-missing codes become
+        missing codes, or skip codes where their label says "not applicable" or the like.
+
+        Examples
+        --------
+        >>> import df_impute as dfi, pyreadstat
+        >>> frame, metadata = pyreadstat.read_sav("gss.sav", user_missing=True)  # doctest: +SKIP
+        >>> survey = frame.mi.declare(dfi.Schema.from_metadata(metadata))  # doctest: +SKIP
+        """
+        return cls(**declarations_from_metadata(metadata))
+
+    def __repr__(self) -> str:
+        return repr(self._declarations)
+
+    @classmethod
+    def _of(cls, declarations: Declarations) -> Self:
+        schema = cls.__new__(cls)
+        schema._hold(declarations)
+        return schema
+
+    def _hold(self, declarations: Declarations) -> None:
+        values = {field.name: getattr(declarations, field.name) for field in fields(self)}
+        coercion.assign(self, _declarations=declarations, **values)
+
+    def _extended(self, other: Any = None, /, **declared: Any) -> Self:
+        if isinstance(other, Schema):
+            other = other._declarations
+        return self._of(self._declarations.extended(other, **declared))
+
+
+def with_declarations(
+    frame: Any, schema: Schema, added: AnySchema, declarations: Mapping[str, Any]
+) -> tuple[Any, Schema]:
+    """A frame and its schema after ``declare(added, **declarations)``.
+
+    `added` may be the user's own pandera schema, whose parsers can change the frame.
+    """
+    given: Any = added
+    if pandera_reading.is_pandera(given):
+        frame, given = pandera_reading.adopt(given, library_of(frame).own(frame))
+    return frame, schema._extended(given, **declarations)

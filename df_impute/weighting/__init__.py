@@ -1,1 +1,0 @@
-"""A mean under nonresponse, from models of the response and of the outcome."""
