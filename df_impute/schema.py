@@ -37,6 +37,8 @@ class Schema(SchemaFields):
         The only answers that a column may hold, in no order. Its kind does not change.
     labels : dict
         ``{code: label}`` by column, so that conditions and plots can name a code by its label.
+    variable_labels : dict
+        What tables call a column, such as "Age in years" for ``RIDAGEYR``.
     filters : dict
         The condition under which a column was asked.
     narrow : dict
@@ -72,6 +74,8 @@ class Schema(SchemaFields):
     constant : dict
         The group or person column within which a column has one value. It is needed only where
         the data cannot show this, as for a question asked in one wave.
+    survival : (str, str)
+        The follow-up time and the event of a survival outcome, as in Stata's ``stset``.
 
     Examples
     --------

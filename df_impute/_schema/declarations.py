@@ -30,6 +30,7 @@ class SchemaFields:
     numeric: Mapping[str, Mapping[Label, float]]
     levels: Mapping[str, tuple[Label, ...]]
     labels: Mapping[str, Mapping[Label, str]]
+    variable_labels: Mapping[str, str]
     filters: Mapping[str, str]
     narrow: Mapping[str, Mapping[str, tuple[Label, ...] | Mapping[str, Any]]]
     brackets: Mapping[str, Brackets]
@@ -51,6 +52,7 @@ class SchemaFields:
     group: str | None
     panel: tuple[str, str] | None
     constant: Mapping[str, str]
+    survival: tuple[str, str] | None
 
 
 class Declarations(SchemaFields):
@@ -178,6 +180,8 @@ class Declarations(SchemaFields):
         """Every column that a declaration names, with the declaration that names it."""
         found: dict[str, str] = {}
         for keyword, value in self.declared().items():
+            if keyword == "variable_labels":  # a label asks nothing of its column
+                continue
             if isinstance(value, Mapping) or keyword in ("ids", "nominal"):
                 found |= dict.fromkeys(value, f"{keyword}=")
         conditions = [condition for cases in self.narrow.values() for condition in cases]
@@ -189,6 +193,7 @@ class Declarations(SchemaFields):
                 n for item in self.companions.items() for n in (item[0], *item[1])
             ],
             "the sample design": self.design_columns,
+            "survival=": self.survival or (),
         }.items():
             found = dict.fromkeys(names, keyword) | found
         found.pop(ALL_COLUMNS, None)
@@ -287,10 +292,13 @@ def _instance(kind: type) -> Callable[[Any], Any]:
     return check
 
 
-def _panel(given: Any) -> tuple[str, ...] | None:
-    if given is not None and len(coercion.names(given)) != 2:
-        raise SchemaError(f"expected two columns, (person, wave), and got {described(given)}.")
-    return coercion.names(given) or None
+def _two_columns(roles: str) -> Callable[[Any], tuple[str, ...] | None]:
+    def read(given: Any) -> tuple[str, ...] | None:
+        if given is not None and len(set(coercion.names(given))) != 2:
+            raise SchemaError(f"expected two columns, ({roles}), and got {described(given)}.")
+        return coercion.names(given) or None
+
+    return read
 
 
 def _invalid(given: Any) -> str:
@@ -312,6 +320,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "numeric": _names_or_dict(lambda labels: coercion.keyed(labels, _number)),
     "levels": _each_column(_allowed_levels),
     "labels": _each_column(lambda labels: coercion.keyed(labels, str)),
+    "variable_labels": _each_column(str),
     "filters": _each_column(_condition),
     "narrow": _each_column(_narrow),
     "brackets": _each_column(lambda given: _instance(Brackets)(given or False)),
@@ -333,6 +342,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "fpc": lambda given: tuple(map(coercion.name, coercion.listed(given))),
     "replicates": _instance(Replicates),
     "group": coercion.optional_name,
-    "panel": _panel,
+    "panel": _two_columns("person, wave"),
     "constant": _each_column(coercion.name),
+    "survival": _two_columns("time, event"),
 }
