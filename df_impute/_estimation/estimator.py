@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from df_impute._data_checks.fatal_checks import check_codes
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.pooling.rubins_rules import Pooled
-from df_impute._estimation.universe import Universe
+from df_impute._estimation.unimputed import Unimputed
+from df_impute._estimation.universe import OnHoles, Universe
 from df_impute._frames.libraries import Library
 from df_impute._imputation.completed_frames import Completed, check_unseen_columns
 from df_impute._schema.coercion import Columns, names_in
@@ -26,6 +28,7 @@ class Estimator:
     by: Columns | None = None
     where: str | None = None
     df: float | None = None
+    on_holes: OnHoles = "warn"
 
     def __post_init__(self) -> None:
         if self.completed.best_guesses:
@@ -33,7 +36,7 @@ class Estimator:
                 "These frames hold single best guesses, which hide the uncertainty of the missing "
                 "values and cannot be pooled. Impute with a method that draws, such as the default."
             )
-        if len(self.completed) < 2:
+        if self.imputed and len(self.completed) < 2:
             raise DataError(
                 "One imputation cannot show the uncertainty of the missing values. "
                 "Pooling needs at least m=2, and m=15 is a good start."
@@ -45,12 +48,32 @@ class Estimator:
                 "psu=, merge strata, or pass df=."
             )
 
-    def universe(self, names: Iterable[str]) -> Universe:
-        """The rows and domains in which an analysis of these columns runs."""
-        read, by = self.completed.table, names_in(self.by) if self.by is not None else []
+    @property
+    def imputed(self) -> bool:
+        """The frames are imputations, and not a survey's own data."""
+        return not isinstance(self.completed, Unimputed)
+
+    def universe(self, names: Iterable[str], *, together: bool = True) -> Universe:
+        """The rows and domains in which an analysis of these columns runs.
+
+        A model needs its columns `together`, whereas each of several means has rows of its own.
+        """
         names = list(names)
-        check_unseen_columns(self.completed, self.schema, names)
-        return Universe(read, len(self.completed), self.schema, self.sample, names, by, self.where)
+        if self.imputed:
+            check_unseen_columns(self.completed, self.schema, names)
+        else:
+            check_codes(self.completed.table(0, names).values(), self.schema)
+        return Universe(
+            self.completed.table,
+            len(self.completed),
+            self.schema,
+            self.sample,
+            names,
+            names_in(self.by) if self.by is not None else [],
+            self.where,
+            on_holes=self.on_holes,
+            together=together,
+        )
 
     def wrap(
         self,

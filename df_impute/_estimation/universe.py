@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -11,10 +12,14 @@ from df_impute._arrays.grouping import cross, keys_at, numbers_of
 from df_impute._arrays.levels import merge_levels, with_levels
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.design.variance import Design
+from df_impute._schema.binding import Binder
 from df_impute._schema.declarations import Declarations
 from df_impute._schema.expressions import parse
-from df_impute._schema.three_valued_logic import select
+from df_impute._schema.three_valued_logic import UNKNOWN, Cells, select, truth
 from df_impute.errors import DataError, few, warn
+
+OnHoles: TypeAlias = Literal["warn", "refuse", "drop"]
+"""What becomes of rows with holes: in imputations, in a survey, and in its complete cases."""
 
 _KEPT_CELLS = 25_000_000  # smaller analyses read each frame once, and larger ones in every pass
 _MOST_LABELS = 12
@@ -36,8 +41,11 @@ class Scene:
         """Only the rows with a value in each of these columns."""
         if not (gaps := [self.gaps[name] for name in names if name in self.gaps]):
             return self
-        full = ~np.any(gaps, axis=0)[self.rows]
-        return replace(self, rows=self.rows[full], domain=self.domain[full])
+        return self.only(~np.any(gaps, axis=0)[self.rows])
+
+    def only(self, kept: Mask) -> "Scene":
+        """Only some of the `rows`."""
+        return replace(self, rows=self.rows[kept], domain=self.domain[kept])
 
 
 class Universe:
@@ -47,6 +55,7 @@ class Universe:
     ----------
     read : gives some columns of completed frame i.
     names : the columns that the analysis needs.
+    together : a row that was not asked one of them is of no use for the others.
     """
 
     def __init__(
@@ -58,8 +67,17 @@ class Universe:
         names: Sequence[str],
         by: Sequence[str] = (),
         where: str | None = None,
+        *,
+        on_holes: OnHoles = "warn",
+        together: bool = False,
     ) -> None:
-        self.m, self.schema, self.sample, self.by, self.where = m, schema, sample, by, where
+        self.m = m
+        self.schema = schema
+        self.sample = sample
+        self.by = by
+        self.where = where
+        self._on_holes = on_holes
+        self._together = together
         self._read = read
         self._conditions = list(parse(where).names) if where is not None else []
         self._shown = list(dict.fromkeys([*names, *by]))
@@ -81,7 +99,7 @@ class Universe:
     def scenes(self) -> Iterator[Scene]:
         position = {key: i for i, key in enumerate(self._domain_codes)}
         for i in range(self.m):
-            scene = self._scenes.get(i) or self._scene(i).answering(self.by)
+            scene = self._scenes.get(i) or self._usable(self._scene(i))
             if self.by:
                 domain, keys = self._domains_in(scene)
                 scene = replace(scene, domain=np.array([position[k] for k in keys], int)[domain])
@@ -171,14 +189,49 @@ class Universe:
         """The rows of frame i, not yet placed in their domains."""
         stored = self._table(i)
         table = {name: _relevelled(stored[name], like) for name, like in self.columns.items()}
-        chosen = np.ones(len(table[self._used[0]].values), bool)
-        if self.sample.weights is not None:
-            chosen &= numbers_of(stored[self.sample.weights]) != 0
+        chosen = self._weighted(i)
         if self.where is not None:
             chosen &= select(self.where, table)
         rows = np.flatnonzero(chosen)
         gaps = {name: gap for name in table if (gap := np.isnan(table[name].values)).any()}
         return Scene(table, rows, np.broadcast_to(0, len(rows)), gaps)
+
+    def _usable(self, scene: Scene) -> Scene:
+        """Without the rows that lie in no domain, and for complete cases those with any hole."""
+        scene = scene.answering(self.by)
+        if self._on_holes != "drop":
+            return scene
+        has_hole = np.any([scene.table[name].missing for name in self._shown], axis=0)
+        return scene.only(~has_hole[scene.rows])
+
+    def _holes_in(self, i: int, scene: Scene) -> tuple[dict[str, Mask], Mask]:
+        """By column, the holes that keep rows out of the analysis; and the rows that it wants."""
+        table = scene.table
+        wanted = np.zeros(len(table[self._used[0]].values), bool)
+        wanted[scene.rows] = True
+        undecided = np.zeros_like(wanted)
+        if self.where is not None and scene.gaps.keys() & self._conditions:
+            cells = {name: Cells.of(table[name]) for name in self._conditions}
+            verdict = truth(Binder(table).test(parse(self.where)), cells)
+            undecided = (verdict == UNKNOWN) & self._weighted(i)
+        # A row that was not asked is outside the universe, whatever else it lacks.
+        for name in scene.gaps.keys() & (self._shown if self._together else self.by):
+            asked = ~(scene.gaps[name] & table[name].skipped)
+            wanted &= asked
+            undecided &= asked
+        holes = {}
+        for name in scene.gaps:
+            needed = (wanted & (name in self._shown)) | (undecided & (name in self._conditions))
+            if (missing := table[name].missing & needed).any():
+                holes[name] = missing
+        return holes, wanted | undecided
+
+    def _weighted(self, i: int) -> Mask:
+        """The rows of frame i whose weight is not zero."""
+        table = self._table(i)
+        if self.sample.weights is None:
+            return np.ones(len(table[self._used[0]].values), bool)
+        return np.asarray(numbers_of(table[self.sample.weights]) != 0)
 
     def _domains_in(self, scene: Scene) -> tuple[Ints, list[tuple[float, ...]]]:
         values = [scene.table[name].values[scene.rows] for name in self.by]
@@ -198,28 +251,45 @@ class Universe:
                     self._valued.add(name)
             for name, gap in scene.gaps.items():
                 rows = slice(None) if name in self._conditions else scene.rows
-                empty, skipped = gap[rows], scene.table[name].skipped[rows]
-                if count := np.count_nonzero(empty & ~skipped):
-                    holes[name] = max(holes.get(name, 0), int(count))
-                if (empty & skipped).any():
+                if (gap & scene.table[name].skipped)[rows].any():
                     self._skipping.add(name)
-            scene = scene.answering(self.by)
+            own_holes, wanted = self._holes_in(i, scene)
+            for name, missing in own_holes.items():
+                holes[name] = max(holes.get(name, 0), int(missing.sum()))
+            scene = self._usable(scene)
             if i in self._kept:
                 self._scenes[i] = scene
             if len(scene.rows):
                 found.update(self._domains_in(scene)[1])
+        note = self._about_holes(holes, own_holes, wanted)
         if not found:
             condition = f" where {self.where}" if self.where else ""
             raise DataError(f"There are no rows to analyse{condition}. Widen the selection.")
         self._domain_codes = sorted(found)
         codes = np.array(self._domain_codes).T
         by = [replace(self.columns[n], values=v) for n, v in zip(self.by, codes, strict=True)]
-        note = None
-        if holes:
-            counts = ", ".join(f"{name} ({count:,})" for name, count in holes.items())
-            note = f"Left out for values that are still missing: rows of {counts}."
+        if holes and self._on_holes == "warn":
             warn(f"{note} Impute these columns, or declare filters= if the rows were not asked.")
         return keys_at(by, np.arange(len(found))), note
+
+    def _about_holes(
+        self, counts: Mapping[str, int], holes: Mapping[str, Mask], wanted: Mask
+    ) -> str | None:
+        """Refuse the holes, or give the note on them. The masks are those of the last frame."""
+        listed = ", ".join(f"{name} ({count:,})" for name, count in counts.items())
+        if self._on_holes == "warn":
+            return (
+                f"Left out for values that are still missing: rows of {listed}." if counts else None
+            )
+        if not counts:
+            return "Complete cases: no row was dropped." if self._on_holes == "drop" else None
+        share = f"{np.any(list(holes.values()), axis=0).sum():,} of {wanted.sum():,} rows"
+        if self._on_holes == "drop":
+            return f"Complete cases: dropped {share}, for holes in {listed}."
+        raise DataError(
+            f"{share} have holes, in {listed}. Call impute() first, or complete_cases() to drop "
+            "these rows. If they were not asked, declare filters=."
+        )
 
 
 def _relevelled(column: Column, like: Column) -> Column:

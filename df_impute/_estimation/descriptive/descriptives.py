@@ -1,4 +1,4 @@
-"""The descriptive estimators. `MultiplyImputed` documents their arguments."""
+"""The descriptive estimators. `Estimable` documents their arguments."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +26,7 @@ from df_impute.errors import SchemaError, few, warn
 
 def mean(estimator: Estimator, columns: Columns) -> Estimates[Any]:
     names = _some(columns)
-    universe = estimator.universe(names)
+    universe = estimator.universe(names, together=False)
     targets = [estimands.amount(universe, name) for name in names]
     binary = [t.terms[0] for t in targets if estimands.is_indicator(universe, t)]
     return _describe(estimator, "Mean", universe, targets, statistics.means, Means(binary))
@@ -34,7 +34,7 @@ def mean(estimator: Estimator, columns: Columns) -> Estimates[Any]:
 
 def total(estimator: Estimator, columns: Columns) -> Estimates[Any]:
     names = _some(columns)
-    universe = estimator.universe(names)
+    universe = estimator.universe(names, together=False)
     targets = [estimands.tally(universe, name) for name in names]
     counted = [target for target in targets if estimands.is_indicator(universe, target)]
     scale = Totals(frozenset(term for target in counted for term in target.terms))
@@ -43,7 +43,7 @@ def total(estimator: Estimator, columns: Columns) -> Estimates[Any]:
 
 def proportion(estimator: Estimator, columns: Columns, interval: Interval) -> Estimates[Any]:
     names = _some(columns)
-    universe = estimator.universe(names)
+    universe = estimator.universe(names, together=False)
     targets = [estimands.levels(universe, name) for name in names]
     scale = Proportion(interval, [target.terms for target in targets])
     title = f"Proportion, {interval} intervals"
@@ -55,7 +55,7 @@ def quantile(estimator: Estimator, columns: Columns, q: float | Sequence[float])
     if not shares or not all(0 < share < 1 for share in shares):
         raise ValueError(f"q= must lie between 0 and 1, such as 0.5, and not be {q!r}.")
     names = _some(columns)
-    universe = estimator.universe(names)
+    universe = estimator.universe(names, together=False)
     targets = [estimands.amount(universe, name, share) for name in names for share in shares]
     return _describe(estimator, "Quantile", universe, targets, statistics.quantiles)
 
@@ -64,7 +64,7 @@ def corr(estimator: Estimator, columns: Sequence[Columns]) -> Estimates[Any]:
     names = names_in([name for given in columns for name in names_in(given)])
     if len(names) < 2:
         raise SchemaError("corr needs at least two different columns.")
-    universe = estimator.universe(names)
+    universe = estimator.universe(names, together=False)
     targets, statistic = estimands.pairs(universe, names), statistics.correlations
     return _describe(estimator, "Correlation", universe, targets, statistic, Correlation())
 

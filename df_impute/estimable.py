@@ -1,0 +1,226 @@
+"""The estimators that surveys and imputations share. Each is documented here and done elsewhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Generic, Literal
+
+from df_impute._estimation.descriptive import descriptives
+from df_impute._estimation.estimates import Estimates
+from df_impute._estimation.estimator import Estimator
+from df_impute._estimation.pooling.scales import Interval
+from df_impute._frames.libraries import Frame
+from df_impute._numerics.linear.maximum_likelihood import FamilyName
+from df_impute._schema.coercion import Columns
+
+
+class Estimable(ABC, Generic[Frame]):
+    """Data from which one can estimate: a `Survey`, its complete cases, or its imputations.
+
+    Every estimator follows the declared design. Over imputations it pools by Rubin's rules. On a
+    `Survey` it refuses columns that have holes in the rows that it needs.
+    """
+
+    @abstractmethod
+    def _estimator(
+        self, by: Columns | None = None, where: str | None = None, df: float | None = None
+    ) -> Estimator:
+        """The frames and their design, with the options that every estimator takes."""
+
+    def mean(
+        self,
+        columns: Columns,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The mean of each column, among those who were asked.
+
+        That of a column with two labels, or of 0 and 1, is a share, and has Wilson's interval.
+
+        Parameters
+        ----------
+        columns : str or list of str
+        by : str or list of str, optional
+            Estimate in each domain of these columns, which may have been imputed.
+        where : str, optional
+            A condition such as ``"age >= 18"``. It is evaluated in each completed frame, and the
+            rows that pass are a domain of the full sample.
+        df : float, optional
+            The complete-data degrees of freedom, in place of the design's.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.mean("y", by="g").to_frame()[["g", "estimate"]]
+           g  estimate
+        0  a       2.0
+        1  b       6.0
+        """
+        return descriptives.mean(self._estimator(by, where, df), columns)
+
+    def total(
+        self,
+        columns: Columns,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The weighted sum of each column, or the weighted count of each of its labels.
+
+        The parameters are those of `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.total("y").to_frame().estimate.item()
+        24.0
+        """
+        return descriptives.total(self._estimator(by, where, df), columns)
+
+    def proportion(
+        self,
+        columns: Columns,
+        *,
+        interval: Interval = "wilson",
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The share of each level, with intervals that stay between 0 and 1.
+
+        Parameters
+        ----------
+        interval : {"wilson", "agresti_coull", "korn_graubard", "logit"}
+        columns, by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.proportion("g").to_frame()[["term", "estimate"]]
+           term  estimate
+        0  g[a]       0.5
+        1  g[b]       0.5
+        """
+        return descriptives.proportion(self._estimator(by, where, df), columns, interval)
+
+    def quantile(
+        self,
+        columns: Columns,
+        q: float | Sequence[float] = 0.5,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The smallest value with at least the share `q` of the weight at or below it.
+
+        Standard errors are Woodruff's. The other parameters are those of `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.quantile("y", [0.25, 0.5]).to_frame()[["term", "estimate"]]
+              term  estimate
+        0  y[0.25]       2.0
+        1   y[0.5]       3.0
+        """
+        return descriptives.quantile(self._estimator(by, where, df), columns, q)
+
+    def corr(
+        self,
+        *columns: Columns,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """Pearson's correlation of every two of the columns, pooled as Fisher's z.
+
+        The parameters are those of `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.corr("y", "g").to_frame()[["term", "estimate"]].round(2)
+               term  estimate
+        0  y ~ g[b]      0.91
+        """
+        return descriptives.corr(self._estimator(by, where, df), columns)
+
+    def regress(
+        self,
+        formula: str,
+        family: FamilyName = "gaussian",
+        *,
+        offset: str | None = None,
+        effects: Literal["fixed", "random"] | None = None,
+        robust: bool | None = None,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """Fit a regression.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"np.log(pay) ~ age * health"``. Its pieces are evaluated as Python.
+        family : str
+            "gaussian", "logit", "probit", "poisson", "negative_binomial", "ordered_logit",
+            "ordered_probit" or "multinomial".
+        offset : str, optional
+            A term with a coefficient of one, such as ``"np.log(exposure)"``.
+        effects : {"fixed", "random"}, optional
+            Person effects in a linear model of a declared panel.
+        robust : bool, optional
+            True gives sandwich standard errors, and False those of the model. By default they
+            are sandwich errors under a design, group or panel, and for a family of counts whose
+            outcome is no count, such as a binary one. False is refused under a declared design.
+        by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
+        >>> imputed.regress("y ~ g").to_frame()[["term", "estimate"]]
+                term  estimate
+        0  Intercept       2.0
+        1     g[T.b]       4.0
+        """
+        from df_impute._estimation.regression.regress import regress  # loads formulaic
+
+        return regress(self._estimator(by, where, df), formula, family, offset, effects, robust)
+
+
+class CompleteCases(Estimable[Frame]):
+    """A survey's estimators, each on the rows that have no hole in the columns that it uses.
+
+    `Survey.complete_cases` makes one. The rows are a domain, so the full sample's strata and PSUs
+    still count. Each result says how many rows it dropped.
+    """
+
+    def __init__(self, survey: Estimable[Frame]) -> None:
+        self._survey = survey
+
+    def _estimator(
+        self, by: Columns | None = None, where: str | None = None, df: float | None = None
+    ) -> Estimator:
+        return replace(self._survey._estimator(by, where, df), on_holes="drop")
+
+    def __repr__(self) -> str:
+        return f"Complete cases, in the columns of each estimator, of this {self._survey!r}"
