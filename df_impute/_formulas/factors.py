@@ -51,6 +51,14 @@ class Categories:
     contrasts: Any = None
 
 
+def as_categories(value: Amounts | Categories) -> Categories:
+    """Numbers become ordered levels."""
+    if isinstance(value, Categories):
+        return value
+    numbers, codes = np.unique(value.values[:, 0], return_inverse=True)
+    return Categories(codes, tuple(map(_label, numbers.tolist())), ordered=True)
+
+
 class Factor:
     """One piece of a formula.
 
@@ -153,6 +161,14 @@ class Factor:
                     f"{node.op}() in {self.text!r} is about cells without an answer, whose rows a "
                     "regression leaves out. Before imputing, declare it as a column in derived=."
                 )
+
+
+def factor_of(tree: ast.expr) -> Factor:
+    """The factor that an argument of `Surv()` or `strata()` stands for."""
+    match tree:
+        case ast.Name(id=name) | ast.Call(ast.Name(id="Q"), [ast.Constant(value=str(name))]):
+            return Factor(name, lookup=True)
+    return Factor(ast.unparse(tree), lookup=False)
 
 
 class _ColumnFinder(ast.NodeTransformer):

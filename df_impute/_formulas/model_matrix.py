@@ -20,7 +20,7 @@ from formulaic.transforms.contrasts import encode_contrasts
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable, Column, Label
 from df_impute._arrays.levels import merge_levels, positions
-from df_impute._formulas.factors import Amounts, Categories, Factor
+from df_impute._formulas.factors import Amounts, Categories, Factor, as_categories
 from df_impute._formulas.formula import Formula
 from df_impute._formulas.formula_limits import MAX_CELLS, MAX_COLUMNS
 from df_impute.errors import DataError, SchemaError, few
@@ -205,13 +205,6 @@ def levels_of(factor: Factor, samples: Samples) -> tuple[Label, ...]:
         if factor.lookup and table[factor.text].levels and len(used) == len(value.levels):
             break  # the frames share their list of levels, and all of it has been seen
     return tuple(level for level in merge_levels(orders) if level in used)
-
-
-def as_categories(value: Amounts | Categories) -> Categories:
-    if isinstance(value, Categories):
-        return value
-    numbers, codes = np.unique(value.values[:, 0], return_inverse=True)
-    return Categories(codes, tuple(int(x) if x.is_integer() else x for x in numbers.tolist()), True)
 
 
 def recoded(value: Categories, levels: Sequence[Label]) -> Ints:

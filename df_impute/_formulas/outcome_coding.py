@@ -4,8 +4,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable, Label
-from df_impute._formulas.factors import Amounts, Categories, Factor
-from df_impute._formulas.model_matrix import Samples, as_categories, learn, levels_of, recoded
+from df_impute._formulas.factors import Amounts, Categories, Factor, as_categories
+from df_impute._formulas.model_matrix import Samples, learn, levels_of, recoded
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, WITH_CLASSES
 from df_impute.errors import DataError, SchemaError, few
 

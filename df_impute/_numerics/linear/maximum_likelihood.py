@@ -169,7 +169,7 @@ def fit(
     size += model.classes - 1 if isinstance(model, Ordered) else 0
     penalty = np.pad(penalty, (0, size - len(penalty)))
     fits = start is not None and len(start) == size
-    result = _newton(model, counted, penalty, start if fits else None)
+    result = newton(model, counted, penalty, start if fits else None)
     return replace(result, rows=rows, classes=classes)
 
 
@@ -188,7 +188,9 @@ def _total(weights: Floats, values: Floats) -> float:
     return float(weights @ np.where(weights != 0, values, 0))
 
 
-def _newton(family: Family, rows: Rows, penalty: Floats, start: Floats | None) -> Fit:
+def newton(family: Family, rows: Rows, penalty: Floats, start: Floats | None) -> Fit:
+    """Newton's method, with steps halved until they ascend. `penalty` is each parameter's ridge."""
+
     def objective(parameters: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):  # a long step may overflow
             value = rows.weights @ family.log_likelihoods(parameters, rows)
