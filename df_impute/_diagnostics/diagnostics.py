@@ -1,11 +1,15 @@
 """`Diagnostics`: what was done to each column, and whether it looks right."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from html import escape
+from itertools import groupby
 from typing import Any, Generic, cast
 
 import numpy as np
 
-from df_impute._diagnostics.column_summary import diagnose
+from df_impute._diagnostics.audit import audit
+from df_impute._diagnostics.column_summary import COLUMNS, diagnose
+from df_impute._diagnostics.findings import Finding, find, spanned
 from df_impute._display import text_tables
 from df_impute._display.text_tables import counted
 from df_impute._estimation.design.sample import Sample
@@ -16,15 +20,14 @@ from df_impute._imputation.run import Run
 from df_impute._validation.answer_columns import unmodelled_columns
 from df_impute.errors import few
 
-_LEVEL = 0.05
-_SHOWN = (
-    *("column", "method", "observed", "imputed", "fallbacks", "r_hat"),
-    *("distance", "p_value", "adjusted_distance", "adjusted_p_value"),
-)
+# What is printed stays within a screen or two, however wide the frame.
+_MOST_ROWS = 20
+_MOST_DETAILS = 3  # of one concern
+_MOST_NOTES = 5
 
 
 class Diagnostics(Generic[Frame]):
-    """A summary to print, and `to_frame` for all of it.
+    """A summary to print, with what needs attention first, and `to_frame` for all of it.
 
     Attributes
     ----------
@@ -41,19 +44,22 @@ class Diagnostics(Generic[Frame]):
     False
     """
 
-    def __init__(self, run: Run, library: Library) -> None:
-        self._run, self._library, self._columns = run, library, diagnose(run)
+    def __init__(self, run: Run, library: Library, completed: Completed | None = None) -> None:
+        self._run = run
+        self._library = library
+        self._audits = audit(run, completed)
+        lines = diagnose(run, self._audits)
+        self._findings = find(run, lines, self._audits)
+        self._lines = _flagged_first(lines, self._findings)
         own = [] if run.supplied else list(run.methods)
         self.predictors = {name: list(run.predictors[name]) for name in own}
-        if run.supplied:
-            self._columns["predictors"] = [""] * len(self._columns["column"])
-        self.unmixed = self._where(~np.array(self._columns["mixed"], dtype=bool))
+        self.unmixed: list[str] = [line["column"] for line in lines if not line["mixed"]]
 
     def to_frame(self) -> Frame:
         """One row for each column that was filled, left out or left with holes.
 
-        Counts are means over the imputations, and tests are medians. The diagnostics page of the
-        manual explains each column.
+        Those that need attention come first. Counts are means over the imputations, and tests are
+        medians. The diagnostics page of the manual explains each column.
 
         Examples
         --------
@@ -62,13 +68,24 @@ class Diagnostics(Generic[Frame]):
         >>> checks.to_frame().set_index("column").test["health"]
         'chi-squared'
         """
-        return cast(Frame, self._library.from_dict(self._columns))
+        columns = {key: [line[key] for line in self._lines] for key in COLUMNS}
+        return cast(Frame, self._library.from_dict(columns))
 
     def __repr__(self) -> str:
-        return text_tables.as_text(*self._shown())
+        lines = [self._title(), self._verdict()]
+        for advice, details in self._attention(_MOST_DETAILS).items():
+            lines.append(f"* {advice}")
+            lines += [f"    {detail}" for detail in details]
+        lines += ["", *text_tables.text_lines(self._summary(_MOST_ROWS)), *self._short_notes()]
+        return "\n".join(lines).rstrip()
 
     def _repr_html_(self) -> str:
-        return text_tables.as_html(*self._shown())
+        return (
+            text_tables.html_title(self._title())
+            + self._attention_html(_MOST_DETAILS)
+            + text_tables.html_table(self._summary(_MOST_ROWS))
+            + text_tables.html_notes(self._short_notes())
+        )
 
     def _title(self) -> str:
         run = self._run
@@ -77,48 +94,98 @@ class Diagnostics(Generic[Frame]):
         sweeps = f", after {counted(run.sweeps, 'sweep')}" if run.sweeps else ""
         return f"Diagnostics of {counted(len(run.chains), 'imputation')}{sweeps}"
 
-    def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
-        return self._title(), self._summary(), self._remarks()
+    def _verdict(self) -> str:
+        flagged = {finding.column for finding in self._findings}
+        if not flagged:
+            return "Nothing needs attention."
+        return f"Needs attention, in {counted(len(flagged), 'column')}:"
 
-    def _summary(self) -> dict[str, list[Any]]:
-        """The main figures of the filled columns."""
-        count = len(self._run.methods)
-        return {x.replace("adjusted", "adj"): self._columns[x][:count] for x in _SHOWN if count}
+    def _attention(self, most: int | None) -> dict[str, list[str]]:
+        """The advice for each concern, with the figures of its `most` worst cases."""
+        shown = {}
+        for concern, group in groupby(self._findings, lambda finding: finding.concern):
+            findings = list(group)
+            details = [f"{finding.column}: {finding.detail}" for finding in findings[:most]]
+            if rest := findings[len(details) :]:
+                details.append(f"also {few(dict.fromkeys(finding.column for finding in rest))}")
+            shown[concern.advice] = details
+        return shown
 
-    def _remarks(self) -> list[str]:
-        run, columns, remarks = self._run, self._columns, []
-        if self.unmixed:
-            remarks.append(f"Not mixed: {few(self.unmixed, 10)}. Go on with imputed.resume().")
-        limit = _LEVEL / max(len(run.methods), 1)
-        if odd := self._where(np.array(columns["adjusted_p_value"]) < limit):
-            remarks.append(
-                f"The response propensity does not explain the difference in {few(odd, 10)}. "
-                "Brackets, censoring or rules may; otherwise check the method."
+    def _attention_html(self, most: int | None) -> str:
+        items = []
+        for advice, details in self._attention(most).items():
+            cases = "".join(f"<li>{escape(detail)}</li>" for detail in details)
+            items.append(f"<li>{escape(advice)}<ul>{cases}</ul></li>")
+        return f"<p>{self._verdict()}</p><ul>{''.join(items)}</ul>"
+
+    def _summary(self, most: int | None) -> dict[str, list[Any]]:
+        """The main figures of the first `most` filled columns."""
+        filled = [line for line in self._lines if line["column"] in self._audits]
+        rows = [self._summary_row(line) for line in filled[:most]]
+        return {key: [row[key] for row in rows] for key in rows[0]} if rows else {}
+
+    def _summary_row(self, line: Mapping[str, Any]) -> dict[str, Any]:
+        column = self._run.table[line["column"]]
+        checked = self._audits[line["column"]]
+        return {
+            **{key: line[key] for key in ("column", "method", "donors", "imputed")},
+            "observed_range": spanned(column, checked.observed),
+            "imputed_range": spanned(column, checked.drawn),
+            "r_hat": line["r_hat"],
+            "adj_p_value": line["adjusted_p_value"],
+            "attention": line["attention"],
+        }
+
+    def _short_notes(self) -> list[str]:
+        notes = self._notes()
+        hidden = []
+        if len(self._audits) > _MOST_ROWS:
+            hidden.append(counted(len(self._audits) - _MOST_ROWS, "more filled column"))
+        if len(notes) > _MOST_NOTES:
+            hidden.append(counted(len(notes) - _MOST_NOTES, "more note"))
+        more = [f"Not shown: {' and '.join(hidden)}. See to_frame() or report()."] if hidden else []
+        return [*notes[:_MOST_NOTES], *more, *self._legend()]
+
+    def _notes(self) -> list[str]:
+        """Fallbacks, and then whatever else was special. Columns that share a note share a line."""
+        columns_of: dict[str, list[str]] = {}
+        for name, text in [*self._run.events, *self._run.notes.items()]:
+            columns_of.setdefault(text, []).append(name)
+        return [f"{few(names)}: {text}." for text, names in columns_of.items()]
+
+    def _legend(self) -> list[str]:
+        legend = []
+        if not all(np.isnan(line["r_hat"]) for line in self._lines):
+            legend.append("r_hat is noisy in short runs, so mixing is judged by tests instead.")
+        if self._audits:
+            legend.append(
+                "adj_p_value compares imputed with observed values at equal response propensity."
             )
-        if empty := self._where(np.array(columns["unfilled"]) > 0):
-            remarks.append(f"Cells stay empty in {few(empty, 10)}.")
-        reasons: dict[str, list[str]] = {}
-        for name, text in [*run.events, *run.notes.items()]:
-            reasons.setdefault(text, []).append(name)
-        remarks += [f"{few(names)}: {text}." for text, names in reasons.items()]
-        if not np.isnan(columns["r_hat"]).all():
-            remarks.append("r_hat is noisy in short runs, so mixing is judged by tests instead.")
-        if run.methods:
-            remarks.append(
-                "Imputed values should differ from observed ones if nonresponse is selective. "
-                "adj_ compares them at equal response propensity."
-            )
-        return remarks
+        return legend
 
-    def _where(self, flags: Any) -> list[str]:
-        return [name for name, flag in zip(self._columns["column"], flags, strict=True) if flag]
+
+def _flagged_first(
+    lines: Sequence[dict[str, Any]], findings: Sequence[Finding]
+) -> list[dict[str, Any]]:
+    """The lines with their `attention`, in the order of their gravest findings."""
+    tags: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        tags.setdefault(finding.column, {})[finding.concern.tag] = None
+    by_name = {line["column"]: line for line in lines}
+    return [
+        by_name[name] | {"attention": ", ".join(tags.get(name, ()))}
+        for name in dict.fromkeys([*tags, *by_name])
+    ]
 
 
 def overview(completed: Completed, sample: Sample) -> tuple[str, dict[str, list[Any]], list[str]]:
     """The title, table and notes that a `MultiplyImputed` prints."""
-    first, columns, notes = completed.frame(0), {}, list(sample.notes)
+    first = completed.frame(0)
+    columns = {}
+    notes = list(sample.notes)
     shape = f"{counted(len(first), 'row')} and {counted(len(first.columns), 'column')}"
-    if isinstance(completed, Drawn) and (run := completed.run).methods:
+    if isinstance(completed, Drawn) and completed.run.methods:
+        run = completed.run
         shape += f"; seed {run.settings['seed']}, {counted(run.sweeps, 'sweep')}"
         columns = _filled_columns(run)
         if names := unmixed(run):

@@ -13,6 +13,7 @@ from df_impute._arrays.array_types import Floats
 from df_impute._arrays.columns import Column, Kind
 from df_impute._diagnostics.completed_predictors import Completion
 from df_impute._display import figure_style
+from df_impute._display.cell_values import worded
 from df_impute._imputation.run import Run
 
 _MOST_BARS = 10
@@ -74,7 +75,7 @@ def _bars(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) -> No
     distinct, counts = np.unique(np.concatenate([observed, *drawn]), return_counts=True)
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_BARS])
     lines = 2 if len(shown) <= 5 else 1
-    labels = [figure_style.label(_worded(column, value), 20, lines) for value in distinct[shown]]
+    labels = [figure_style.label(worded(column, value), 20, lines) for value in distinct[shown]]
 
     def shares(values: Floats, weights: Floats | None = None) -> Floats:
         totals = np.bincount(np.searchsorted(distinct, values), weights, len(distinct))
@@ -141,13 +142,5 @@ def _ticks(axis: Any, column: Column, logs: bool) -> None:
     else:
         axis.set_major_locator(MaxNLocator(3 if column.kind is Kind.DATE else 4))
     axis.set_major_formatter(
-        FuncFormatter(lambda value, _: _worded(column, round(np.expm1(value)) if logs else value))
+        FuncFormatter(lambda value, _: worded(column, round(np.expm1(value)) if logs else value))
     )
-
-
-def _worded(column: Column, value: float) -> str:
-    if column.kind.has_levels:
-        return str(column.labels.get(level := column.levels[int(value)], level))
-    if column.kind is Kind.DATE and np.abs(column.support).max(initial=0) > 1e8:  # else a duration
-        return str(np.datetime64(int(value), "s"))[:10]
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e8 else f"{value:.4g}"

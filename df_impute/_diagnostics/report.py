@@ -21,6 +21,8 @@ from df_impute._imputation.run import Run
 from df_impute._schema.declarations import Declarations
 
 _MOST_PLOTTED_TERMS = 60
+_MOST_FINDINGS = 10  # of one concern
+_MOST_OPEN_ROWS = 40  # a longer table is folded
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -112,14 +114,17 @@ def _results(estimates: Any) -> Iterator[str]:
 
 def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int]) -> Iterator[str]:
     yield _tag("h2", "Diagnostics")
-    yield text_tables.html_table(diagnostics._summary())
-    yield f"<ul>{''.join(_tag('li', remark) for remark in diagnostics._remarks())}</ul>"
+    yield diagnostics._attention_html(_MOST_FINDINGS)
+    table = text_tables.html_table(diagnostics._summary(None))
+    yield table if len(run.methods) <= _MOST_OPEN_ROWS else _folded("All filled columns", table)
     yield _tag(
         "p",
-        "Counts are means over the imputations. distance is the Kolmogorov-Smirnov statistic for "
-        "numbers, and the total variation distance for levels, which get a chi-squared test. "
-        "Both are medians over the imputations, and ignore the sample design.",
+        "Counts are means over the imputations, and ranges span them all. Donors are the observed "
+        "values that a model could learn from. " + " ".join(diagnostics._legend()),
     )
+    if notes := diagnostics._notes():
+        listed = f"<ul>{''.join(_tag('li', note) for note in notes)}</ul>"
+        yield listed if len(notes) <= _MOST_FINDINGS else _folded("Fallbacks and notes", listed)
     if blanked:
         yield text_tables.html_table({"blanked by": list(blanked), "rows": list(blanked.values())})
     names = list(dict.fromkeys((*diagnostics.predictors, *run.notes)))
@@ -128,8 +133,7 @@ def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int])
         "predictors": [", ".join(diagnostics.predictors.get(name, ())) for name in names],
         "note": [run.notes.get(name, "") for name in names],
     }
-    summary = _tag("summary", "Predictors and notes by column")
-    yield f'<details class="words">{summary}{text_tables.html_table(details)}</details>'
+    yield _folded("Predictors and notes by column", text_tables.html_table(details))
 
 
 def _figures(run: Run, schema: Declarations) -> Iterator[str]:
@@ -151,8 +155,13 @@ def _tag(name: str, text: object) -> str:
     return f"<{name}>{escape(str(text))}</{name}>"
 
 
+def _folded(heading: str, html: str) -> str:
+    return f'<details class="words">{_tag("summary", heading)}{html}</details>'
+
+
 def _image(figure: Any, description: str) -> str:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=120)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=120)
     source = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
     width = round(90 * figure.get_figwidth())
     return f'<p><img alt="{escape(description)}" width="{width}" src="{source}"></p>'

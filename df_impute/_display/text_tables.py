@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 ShownColumns: TypeAlias = Mapping[str, Sequence[Any]]
 
 _MAX_ROWS = 60
-_COUNTS = ("observed", "missing", "skipped", "undetermined", "bracketed", "imputed")
+_COUNTS = ("observed", "missing", "skipped", "undetermined", "bracketed", "imputed", "donors")
 _FORMATS = {
     **dict.fromkeys(_COUNTS, ",.0f"),
     **dict.fromkeys(("fmi", "r_hat"), ".2f"),
@@ -18,23 +18,33 @@ _FORMATS = {
 
 
 def as_text(title: str, columns: ShownColumns, notes: Sequence[str]) -> str:
+    return "\n".join([title, *text_lines(columns), *notes])
+
+
+def text_lines(columns: ShownColumns) -> list[str]:
+    """The header and the rows, with numbers aligned right and words left."""
     padded = []
     for name, values in columns.items():
         cells = [name, *_cells(name, values, _MAX_ROWS)]
         width = max(map(len, cells))
-        align = str.rjust if isinstance(values[0], float) or name in _COUNTS else str.ljust
+        is_numeric = isinstance(values[0], float) or name in _COUNTS
+        align = str.rjust if is_numeric else str.ljust
         padded.append([align(cell, width) for cell in cells])
-    lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-    return "\n".join([title, *lines, *notes])
+    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
 def as_html(
     title: str, columns: ShownColumns, notes: Sequence[str], max_rows: float = _MAX_ROWS
 ) -> str:
-    return (
-        f"<p><strong>{html.escape(title)}</strong></p>{html_table(columns, max_rows)}"
-        f"<p><small>{'<br>'.join(map(html.escape, notes))}</small></p>"
-    )
+    return html_title(title) + html_table(columns, max_rows) + html_notes(notes)
+
+
+def html_title(title: str) -> str:
+    return f"<p><strong>{html.escape(title)}</strong></p>"
+
+
+def html_notes(notes: Sequence[str]) -> str:
+    return f"<p><small>{'<br>'.join(map(html.escape, notes))}</small></p>"
 
 
 def html_table(columns: ShownColumns, max_rows: float = math.inf) -> str:
@@ -47,6 +57,7 @@ def html_table(columns: ShownColumns, max_rows: float = math.inf) -> str:
 
 
 def _cells(name: str, values: Sequence[Any], max_rows: float) -> list[str]:
+    """A column's cells. A long one shows its head and its tail."""
     if len(values) <= max_rows:
         return [_cell(name, value) for value in values]
     half = int(max_rows) // 2
@@ -54,6 +65,7 @@ def _cells(name: str, values: Sequence[Any], max_rows: float) -> list[str]:
 
 
 def _cell(name: str, value: object) -> str:
+    """A value in the format that suits the column of this name."""
     if name in _COUNTS and isinstance(value, int):
         return f"{value:,}"
     if not isinstance(value, float) or math.isinf(value):
@@ -63,7 +75,7 @@ def _cell(name: str, value: object) -> str:
     if name in _FORMATS:
         return f"{value:{_FORMATS[name]}}"
     if name in ("p_value", "adj_p_value"):
-        return "<0.001" if value < 0.001 else f"{value:.3f}"
+        return p_value(value)
     if name == "df" and value > 1e9:
         return "inf"
     if 999.95 <= abs(value) < 1e15:
@@ -71,6 +83,12 @@ def _cell(name: str, value: object) -> str:
     if name in ("df", "n", "weighted_n", "fallbacks"):
         return f"{value:.1f}".removesuffix(".0")
     return f"{value:#.4g}"
+
+
+def p_value(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def counted(count: float, noun: str) -> str:

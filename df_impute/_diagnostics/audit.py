@@ -1,0 +1,144 @@
+"""The audit of one column's draws: what they rest on, how far they reach, and what they move."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints
+from df_impute._arrays.columns import Column, Kind
+from df_impute._arrays.grouping import numbers_of
+from df_impute._imputation.completed_frames import Completed
+from df_impute._imputation.plan.nesting import Units
+from df_impute._imputation.run import Run
+from df_impute._schema.declarations import Declarations
+
+
+class Span(NamedTuple):
+    """The least and the greatest of some values. Both are NaN if there are none."""
+
+    least: float = np.nan
+    greatest: float = np.nan
+
+
+class Pull(NamedTuple):
+    """What one drawn cell does to the mean of its completed column.
+
+    Attributes
+    ----------
+    size : the absolute `shift`, in standard errors of that mean.
+    shift : how far the mean lies from where it would be if the cell held the observed mean.
+    """
+
+    size: float
+    shift: float
+    value: float
+    row: int
+    imputation: int
+
+
+@dataclass(frozen=True)
+class ColumnAudit:
+    """One filled column, over all the imputations.
+
+    Attributes
+    ----------
+    donors : the observed values that a model could learn from. A value that all rows of a
+        person or group share counts once.
+    observed, drawn : in the column's own codes. Nominal levels have no span.
+    overshoot : how far a draw left the observed range, as a share of that range. Cells that
+        their own bracket or censoring placed do not count.
+    new_levels : the levels that were drawn, and that nobody gave.
+    pull : that of the cell which moves the mean most, if the column has a mean.
+    """
+
+    donors: int
+    observed: Span
+    drawn: Span
+    overshoot: float
+    new_levels: tuple[float, ...]
+    pull: Pull | None
+
+
+def audit(run: Run, completed: Completed | None) -> dict[str, ColumnAudit]:
+    """Audit each filled column. Only the cells are read, so any method and any file will do."""
+    if not run.methods:
+        return {}
+    schema = completed.schema if completed else Declarations()
+    weights = [_weights(completed, i) if completed else None for i in range(len(run.chains))]
+    nesting = [Units.of(run.table[name]) for name in schema.nesting if name in run.table]
+    return {name: _audit_column(run, name, weights, nesting) for name in run.methods}
+
+
+def _audit_column(
+    run: Run, name: str, weights: Sequence[Floats | None], nesting: Sequence[Units]
+) -> ColumnAudit:
+    column = run.table[name]
+    cells = [run.cells(chain, name) for chain in range(len(run.chains))]
+    rows = np.concatenate([rows for rows, _ in cells])
+    drawn = np.concatenate([values for _, values in cells])
+    donors = _count_donors(column, nesting)
+    if column.kind.has_levels:
+        new_levels = tuple(np.setdiff1d(drawn, column.support).tolist())
+        if column.kind is Kind.ORDINAL:
+            return ColumnAudit(donors, _span(column.support), _span(drawn), 0.0, new_levels, None)
+        return ColumnAudit(donors, Span(), Span(), 0.0, new_levels, None)
+    observed = _span(column.support)
+    overshoot = _overshoot(observed, _span(drawn[~column.bracketed[rows]]))
+    pull = _strongest_pull(column, cells, weights)
+    return ColumnAudit(donors, observed, _span(drawn), overshoot, (), pull)
+
+
+def _weights(completed: Completed, chain: int) -> Floats | None:
+    """The survey weights of one frame. An agency's frames may each have their own."""
+    name = completed.schema.weights
+    return None if name is None else numbers_of(completed.table(chain, [name])[name])
+
+
+def _count_donors(column: Column, nesting: Sequence[Units]) -> int:
+    counts = [int(np.count_nonzero(column.observed))]
+    for units in nesting:
+        if units.is_constant(column, declared=False):
+            counts.append(len(np.unique(units.of_row[column.observed])))
+    return min(counts)
+
+
+def _span(values: Floats) -> Span:
+    return Span(float(values.min()), float(values.max())) if len(values) else Span()
+
+
+def _overshoot(observed: Span, drawn: Span) -> float:
+    beyond = max(observed.least - drawn.least, drawn.greatest - observed.greatest)
+    if not beyond > 0:  # also if nothing was observed or drawn
+        return 0.0
+    width = observed.greatest - observed.least
+    return beyond / width if width else np.inf
+
+
+def _strongest_pull(
+    column: Column, cells: Sequence[tuple[Ints, Floats]], weights: Sequence[Floats | None]
+) -> Pull | None:
+    """`cells` holds the filled rows of each imputation, and their values."""
+    if len(column.support) < 2:  # the observed values then give no standard error
+        return None
+    donors = np.flatnonzero(column.observed)
+    observed = column.values[donors]
+    pulls = []
+    for imputation, (rows, drawn) in enumerate(cells):
+        own = weights[imputation]
+        donor_weights = np.ones(len(donors)) if own is None else own[donors]
+        drawn_weights = np.ones(len(rows)) if own is None else own[rows]
+        if not len(rows) or not donor_weights.any():
+            continue
+        total = donor_weights.sum() + drawn_weights.sum()
+        mean = np.average(observed, weights=donor_weights)
+        # The yardstick comes from the observed values alone, or wild draws would hide each other.
+        spread = np.linalg.norm(donor_weights / total * (observed - mean))
+        std_error = spread * np.sqrt(1 + len(rows) / len(donors))
+        shifts = drawn_weights / total * (drawn - mean)
+        cell = np.abs(shifts).argmax()
+        if std_error > 0:
+            size = float(abs(shifts[cell])) / float(std_error)
+            pulls.append(Pull(size, shifts[cell], drawn[cell], int(rows[cell]), imputation))
+    return max(pulls, default=None)
