@@ -67,6 +67,8 @@ class Schema(SchemaFields):
     strata, psu, fpc : str or list
         The sample design, with one column for each stage.
     replicates : Replicates
+    calibration : Calibration
+        Known totals that the weights must reproduce. `Survey.calibrate` declares them.
     group : str
         The schools, firms or other groups in which rows are nested.
     panel : (str, str)

@@ -11,6 +11,7 @@ from df_impute._schema import coercion
 from df_impute._schema.coercion import Frozen, by_column
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute._schema.expressions import parse
+from df_impute._schema.known_totals import Calibration
 from df_impute.errors import SchemaError, described, suggestion
 
 ALL_COLUMNS = "*"
@@ -49,6 +50,7 @@ class SchemaFields:
     psu: tuple[str, ...]
     fpc: tuple[str, ...]
     replicates: Replicates | None
+    calibration: Calibration | None
     group: str | None
     panel: tuple[str, str] | None
     constant: Mapping[str, str]
@@ -119,7 +121,15 @@ class Declarations(SchemaFields):
 
     def has_design_of(self, other: "Declarations") -> bool:
         """Whether both declare the same sample design."""
-        keywords = ("weights", "strata", "psu", "fpc", "replicates", "design_columns")
+        keywords = (
+            "weights",
+            "strata",
+            "psu",
+            "fpc",
+            "replicates",
+            "calibration",
+            "design_columns",
+        )
         return all(getattr(self, keyword) == getattr(other, keyword) for keyword in keywords)
 
     @cached_property
@@ -193,6 +203,7 @@ class Declarations(SchemaFields):
                 n for item in self.companions.items() for n in (item[0], *item[1])
             ],
             "the sample design": self.design_columns,
+            "the calibration": self.calibration.columns if self.calibration else (),
             "survival=": self.survival or (),
         }.items():
             found = dict.fromkeys(names, keyword) | found
@@ -341,6 +352,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "psu": coercion.names,
     "fpc": lambda given: tuple(map(coercion.name, coercion.listed(given))),
     "replicates": _instance(Replicates),
+    "calibration": _instance(Calibration),
     "group": coercion.optional_name,
     "panel": _two_columns("person, wave"),
     "constant": _each_column(coercion.name),

@@ -7,6 +7,7 @@ from typing import Any
 
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute._schema.declarations import Declarations
+from df_impute._schema.known_totals import Calibration
 from df_impute.errors import SchemaError
 
 FORMAT = 1
@@ -28,6 +29,8 @@ def to_json(schema: Declarations) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, Calibration):
+        return value.to_plain()
     if not is_dataclass(value):  # a number of numpy's, a Fraction or the like
         return float(value)
     parts = {field.name: getattr(value, field.name) for field in fields(value)}
@@ -51,6 +54,8 @@ def from_json(text: str | bytes) -> dict[str, Any]:
         for keyword, kind in (("flags", Flags), ("replicates", Replicates)):
             if keyword in declared:
                 declared[keyword] = kind(**declared[keyword])
+        if "calibration" in declared:
+            declared["calibration"] = Calibration.from_plain(declared["calibration"])
     except SchemaError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
