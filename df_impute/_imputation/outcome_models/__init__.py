@@ -1,0 +1,1 @@
+"""Models of an outcome, stated or found, and draws that are compatible with them."""
