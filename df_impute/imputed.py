@@ -9,7 +9,6 @@ from typing import (
     TYPE_CHECKING,
     Any,
     Concatenate,
-    Generic,
     Literal,
     ParamSpec,
     TypeVar,
@@ -22,14 +21,12 @@ from df_impute._diagnostics.plots import Plots
 from df_impute._diagnostics.report import Report, build_report
 from df_impute._diagnostics.run_record import record_of
 from df_impute._display import text_tables
-from df_impute._estimation.descriptive import descriptives
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
 from df_impute._estimation.other_libraries.library_tests import pool_tests
 from df_impute._estimation.other_libraries.pooled_fits import pool_fits
-from df_impute._estimation.pooling.scales import Interval
 from df_impute._files.from_frames import from_frames
 from df_impute._files.long_format import split_long, to_long
 from df_impute._frames.libraries import Frame, Library, library_of
@@ -43,6 +40,7 @@ from df_impute._schema.coercion import Columns
 from df_impute._schema.declarations import Declarations
 from df_impute._sensitivity.shift import shifter
 from df_impute._sensitivity.tipping_point import TippingPoint, tipping_point
+from df_impute.estimable import Estimable
 from df_impute.schema import Schema
 
 if TYPE_CHECKING:
@@ -52,7 +50,7 @@ Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
 
 
-class MultiplyImputed(Generic[Frame]):
+class MultiplyImputed(Estimable[Frame]):
     """m completed frames, each built on demand in the library of the data.
 
     `impute` makes one, and so do `from_frames` and `from_long`. The estimators use the declared
@@ -178,185 +176,6 @@ class MultiplyImputed(Generic[Frame]):
             self._completed, lambda frame: function(frame, *args, **kwargs), self._sample.columns
         )
         return self._with(piped)
-
-    def mean(
-        self,
-        columns: Columns,
-        *,
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """The mean of each column, among those who were asked.
-
-        That of a column with two labels, or of 0 and 1, is a share, and has Wilson's interval.
-
-        Parameters
-        ----------
-        columns : str or list of str
-        by : str or list of str, optional
-            Estimate in each domain of these columns, which may have been imputed.
-        where : str, optional
-            A condition such as ``"age >= 18"``. It is evaluated in each completed frame, and the
-            rows that pass are a domain of the full sample.
-        df : float, optional
-            The complete-data degrees of freedom, in place of the design's.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.mean("y", by="g").to_frame()[["g", "estimate"]]
-           g  estimate
-        0  a       2.0
-        1  b       6.0
-        """
-        return descriptives.mean(self._estimator(by, where, df), columns)
-
-    def total(
-        self,
-        columns: Columns,
-        *,
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """The weighted sum of each column, or the weighted count of each of its labels.
-
-        The parameters are those of `mean`.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.total("y").to_frame().estimate.item()
-        24.0
-        """
-        return descriptives.total(self._estimator(by, where, df), columns)
-
-    def proportion(
-        self,
-        columns: Columns,
-        *,
-        interval: Interval = "wilson",
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """The share of each level, with intervals that stay between 0 and 1.
-
-        Parameters
-        ----------
-        interval : {"wilson", "agresti_coull", "korn_graubard", "logit"}
-        columns, by, where, df
-            As for `mean`.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.proportion("g").to_frame()[["term", "estimate"]]
-           term  estimate
-        0  g[a]       0.5
-        1  g[b]       0.5
-        """
-        return descriptives.proportion(self._estimator(by, where, df), columns, interval)
-
-    def quantile(
-        self,
-        columns: Columns,
-        q: float | Sequence[float] = 0.5,
-        *,
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """The smallest value with at least the share `q` of the weight at or below it.
-
-        Standard errors are Woodruff's. The other parameters are those of `mean`.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.quantile("y", [0.25, 0.5]).to_frame()[["term", "estimate"]]
-              term  estimate
-        0  y[0.25]       2.0
-        1   y[0.5]       3.0
-        """
-        return descriptives.quantile(self._estimator(by, where, df), columns, q)
-
-    def corr(
-        self,
-        *columns: Columns,
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """Pearson's correlation of every two of the columns, pooled as Fisher's z.
-
-        The parameters are those of `mean`.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.corr("y", "g").to_frame()[["term", "estimate"]].round(2)
-               term  estimate
-        0  y ~ g[b]      0.91
-        """
-        return descriptives.corr(self._estimator(by, where, df), columns)
-
-    def regress(
-        self,
-        formula: str,
-        family: FamilyName = "gaussian",
-        *,
-        offset: str | None = None,
-        effects: Literal["fixed", "random"] | None = None,
-        robust: bool | None = None,
-        by: Columns | None = None,
-        where: str | None = None,
-        df: float | None = None,
-    ) -> Estimates[Frame]:
-        """Fit a regression.
-
-        Parameters
-        ----------
-        formula : str
-            Such as ``"np.log(pay) ~ age * health"``. Its pieces are evaluated as Python.
-        family : str
-            "gaussian", "logit", "probit", "poisson", "negative_binomial", "ordered_logit",
-            "ordered_probit" or "multinomial".
-        offset : str, optional
-            A term with a coefficient of one, such as ``"np.log(exposure)"``.
-        effects : {"fixed", "random"}, optional
-            Person effects in a linear model of a declared panel.
-        robust : bool, optional
-            True gives sandwich standard errors, and False those of the model. By default they
-            are sandwich errors under a design, group or panel, and for a family of counts whose
-            outcome is no count, such as a binary one. False is refused under a declared design.
-        by, where, df
-            As for `mean`.
-
-        Examples
-        --------
-        >>> import pandas as pd, df_impute as dfi
-        >>> frames = [pd.DataFrame({"y": [1, 2, 3, 5, y, 7], "g": [*"aaabbb"]}) for y in (5, 7)]
-        >>> imputed = dfi.MultiplyImputed.from_frames(frames)
-        >>> imputed.regress("y ~ g").to_frame()[["term", "estimate"]]
-                term  estimate
-        0  Intercept       2.0
-        1     g[T.b]       4.0
-        """
-        from df_impute._estimation.regression.regress import regress  # loads formulaic
-
-        return regress(self._estimator(by, where, df), formula, family, offset, effects, robust)
 
     def pool(
         self, analysis: Callable[[Frame], Any], *, df: float | None = None

@@ -1,12 +1,14 @@
 """`Survey`: a frame with its validated schema. Each verb is documented here and done elsewhere."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
 from df_impute._data_checks.fatal_checks import check_units
 from df_impute._estimation.design.sample import Sample
+from df_impute._estimation.estimator import Estimator
+from df_impute._estimation.unimputed import Unimputed
 from df_impute._evaluation.ampute import ampute
 from df_impute._evaluation.evaluate import evaluate
 from df_impute._evaluation.evaluation_result import Evaluation
@@ -23,6 +25,7 @@ from df_impute._weighting.adjusted_mean import Variance, adjusted_mean
 from df_impute._weighting.adjusted_result import AdjustedMean
 from df_impute._weighting.doubly_robust import MethodName
 from df_impute._weighting.working_models import ModelName
+from df_impute.estimable import CompleteCases, Estimable
 from df_impute.imputed import MultiplyImputed
 from df_impute.schema import AnySchema, Schema, with_declarations
 
@@ -33,7 +36,7 @@ Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
 
 
-class Survey(Generic[Frame]):
+class Survey(Estimable[Frame]):
     """A frame with its validated, frozen schema. ``df.mi.declare(...)`` makes one.
 
     ``dfi.Survey(df, schema)`` does the same in a way that type checkers can follow.
@@ -223,6 +226,21 @@ class Survey(Generic[Frame]):
             n_jobs=n_jobs,
         )
         return MultiplyImputed(drawn, self._schema, self._sample)
+
+    def complete_cases(self) -> CompleteCases[Frame]:
+        """Run any estimator on the rows that have no hole in the columns that it uses.
+
+        These rows are a domain of the design, and each result says how many it dropped. Unlike
+        those of `impute`, the estimates are in general biased unless the holes are at random.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> cases = pd.DataFrame({"y": [1, 2, None, 6]}).mi.complete_cases()
+        >>> cases.mean("y").to_frame().estimate.item()
+        3.0
+        """
+        return CompleteCases(self)
 
     def adjusted_mean(
         self,
@@ -563,6 +581,13 @@ class Survey(Generic[Frame]):
         if survey._validated.schema.has_design_of(self._validated.schema):
             survey._sample = self._sample
         return survey
+
+    def _estimator(
+        self, by: Columns | None = None, where: str | None = None, df: float | None = None
+    ) -> Estimator:
+        data = Unimputed(self._frame, self._validated)
+        library = library_of(self._frame)
+        return Estimator(data, data.schema, self._sample, library, by, where, df, "refuse")
 
     def __repr__(self) -> str:
         table = self._validated.questionnaire.resolved

@@ -26,6 +26,7 @@ LAYERS = [
         "_weighting",
     },
     {"_diagnostics", "_tables"},
+    {"estimable"},
     {"imputed"},
     {"survey"},
     {"_sklearn", "accessor", "datasets"},

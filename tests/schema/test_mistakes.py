@@ -68,7 +68,7 @@ def test_methods_and_families_by_their_names_elsewhere():
 
 def test_estimating_before_imputing():
     with pytest.raises(AttributeError, match="Impute first"):
-        FRAME.mi.declare().mean("pay")
+        FRAME.mi.declare().pool(len)
 
 
 def test_a_later_declaration_changes_a_kind_and_adds_flags():
