@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.fallback import Fallback, starved
 from df_impute._imputation.chain.guard import Guard
-from df_impute._imputation.chain.outcome_model import OutcomeModel
 from df_impute._imputation.chain.state import State
 from df_impute._imputation.methods.donors import any_donor
 from df_impute._imputation.methods.task import Draw, Method, Predictors, Target, Task
+from df_impute._imputation.outcome_models.sampler import CompatibleSampler, Visit
 from df_impute._imputation.plan.near_copies import Recode
 from df_impute._imputation.plan.nesting import Units
 from df_impute._runtime.caching import cached_property
@@ -24,7 +25,6 @@ Allows = Callable[[Ints, Floats], Mask]
 
 NO_DONOR = "no donor was allowed, so drawn from a fallback model within the limits"
 _TRIES = (1, 3, 12, 48)
-_CANDIDATES = 16
 
 
 class StepModel(NamedTuple):
@@ -54,7 +54,7 @@ class Step:
     models : the model for the starting values, the first sweep, and later sweeps
     units : if set, all rows of a unit share one draw
     known : values to try before the method's: a unit's observed one, or a recode of another column
-    outcome : the analysis model, if this column is its outcome or one of its covariates
+    sampler : if set, it makes the draws compatible with models of an outcome
     later_rows : the rows from the second sweep on, if they are others
     """
 
@@ -64,7 +64,7 @@ class Step:
     guard: Guard
     units: Units | None = None
     known: Floats | Recode | None = None
-    outcome: OutcomeModel | None = None
+    sampler: CompatibleSampler | None = None
     later_rows: Ints | None = None
 
     @cached_property
@@ -96,9 +96,10 @@ class Step:
         if model.donors is not self.target.teaches:  # drawn cells donate too, if they hold a value
             usable = ~np.isnan(y) & (state.cells[self.name].asked[donors] == YES)
             donors, y = donors[usable], y[usable]
+        resampled = phase == "later" and self.sampler is not None and self.sampler.resamples
         return Task(
             self.target, y, donors, recipients, state.features, model.predictors, context.rng,
-            memory=context.memory,
+            memory=context.memory, resampled=resampled,
         )  # fmt: skip
 
     def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
@@ -109,45 +110,20 @@ class Step:
         return np.where(self.guard.allows(state, rows, values), values, np.nan)
 
     def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
-        if self.units is not None:
-            return self._draw_units(context, phase, rows, self.units)
-        outcome = None if phase == "start" else self.outcome
-        if outcome is not None and outcome.name != self.name and phase == "later":
-            return self._draw_covariate(context, phase, rows, outcome)
-        if outcome is not None and outcome.name == self.name:
-            outcome.predict_into(context.state, context.rng)
-        return self._allowed(context, phase, rows, np.arange(len(rows)))
+        if self.units is None:
+            heads, draw_of_row, allows = rows, np.arange(len(rows)), None
+        else:
+            heads, draw_of_row, allows = self._by_unit(context, rows, self.units)
+        propose = partial(self._allowed, context, phase, heads, allows=allows)
+        if self.sampler is None or phase == "start":
+            return propose(np.arange(len(heads)))[draw_of_row]
+        visit = Visit(
+            context.state, context.rng, context.memory, phase == "first", rows, draw_of_row, propose
+        )
+        return self.sampler.draw(visit)[draw_of_row]
 
-    def _draw_covariate(
-        self, context: Context, phase: Phase, rows: Ints, outcome: OutcomeModel
-    ) -> Floats:
-        """Where the outcome is observed, choose among candidates by its likelihood."""
-        state, rng = context.state, context.rng
-        # One draw of the outcome model serves all covariates of a sweep.
-        fitted, served = context.memory.get("outcome", (None, {self}))
-        if self in served:
-            fitted, served = context.memory["outcome"] = outcome.fit(state, rng), set[Step]()
-        served.add(self)
-        informed = np.flatnonzero(~np.isnan(outcome.y[rows]))
-        repeated, count = np.tile(informed, _CANDIDATES), len(informed)
-        drawn = self._allowed(context, phase, rows, np.append(np.arange(len(rows)), repeated))
-        values, candidates = drawn[: len(rows)], drawn[len(rows) :]
-        if count:
-            # With the current value among the candidates, resampling leaves the posterior exact.
-            current = state.values(self.name, rows[informed])
-            still_allowed = self.guard.allows(state, rows[informed], current)
-            candidates[:count] = np.where(still_allowed, current, candidates[:count])
-            scores = outcome.log_likelihoods(
-                self.guard.view(state, rows[repeated], candidates), fitted
-            )
-            scores -= np.log(rng.standard_exponential(len(scores)))
-            scores[np.isnan(candidates)] = -np.inf
-            chosen = scores.reshape(-1, count).argmax(axis=0)
-            values[informed] = candidates[chosen * count + np.arange(count)]
-        return values
-
-    def _draw_units(self, context: Context, phase: Phase, rows: Ints, units: Units) -> Floats:
-        """One draw for each unit, which all of its rows must allow."""
+    def _by_unit(self, context: Context, rows: Ints, units: Units) -> tuple[Ints, Ints, Allows]:
+        """One row of each unit, the unit of each row, and a test of what all its rows allow."""
         _, first, unit_of, sizes = np.unique(
             units.of_row[rows], return_index=True, return_inverse=True, return_counts=True
         )
@@ -160,7 +136,7 @@ class Step:
             each = self.guard.allows(context.state, members[places], np.repeat(values, counts))
             return np.logical_and.reduceat(each, heads)
 
-        return self._allowed(context, phase, rows[first], np.arange(len(first)), allows)[unit_of]
+        return rows[first], unit_of, allows
 
     def _allowed(
         self, context: Context, phase: Phase, rows: Ints, which: Ints, allows: Allows | None = None

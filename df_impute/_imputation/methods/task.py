@@ -159,6 +159,9 @@ class Task:
     memory : dict
         Lasts as long as the chain, for a model that all columns share. It starts with
         ``"observed"``: the features as they were before any imputation.
+    resampled : bool
+        The draws are candidates, among which an outcome's likelihood will choose. They should
+        reach into the tails, and so come from many donors.
     """
 
     target: Target
@@ -171,6 +174,7 @@ class Task:
     remarks: dict[str, int] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
     max_terms: int = MAX_TERMS
+    resampled: bool = False
 
     @property
     def has_classes(self) -> bool:

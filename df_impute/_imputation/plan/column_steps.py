@@ -8,10 +8,11 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.guard import Guard
-from df_impute._imputation.chain.outcome_model import OutcomeModel
 from df_impute._imputation.chain.steps import Phase, Step, StepModel
 from df_impute._imputation.methods.donors import any_donor
 from df_impute._imputation.methods.task import Method, Target
+from df_impute._imputation.outcome_models.model_set import OutcomeModels
+from df_impute._imputation.outcome_models.sampler import CompatibleSampler
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.follow_ups import undeclared_follow_ups
 from df_impute._imputation.plan.linked_columns import Links
@@ -35,7 +36,7 @@ class ColumnSteps:
     request: Request
     layout: FeatureLayout
     links: Links
-    outcome: OutcomeModel | None
+    outcomes: OutcomeModels
 
     def __post_init__(self) -> None:
         self.column, self.name = self.target.column, self.target.column.name
@@ -59,11 +60,11 @@ class ColumnSteps:
             steps = []
             for rows, which in blocks(cells, holes):
                 guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
-                for part, outcome in self._by_outcome(rows, guard):
-                    usable = self._usable(guard.unsettled | misleading, part, donors, outcome)
-                    models = self._models(part, donors, usable, outcome)
+                for part, sampler in self.outcomes.samplers(name, rows, guard):
+                    usable = self._usable(guard.unsettled | misleading, part, donors)
+                    models = self._models(part, donors, usable, sampler)
                     known = self._known(usable)
-                    steps.append(Step(self.target, part, models, guard, self.units, known, outcome))
+                    steps.append(Step(self.target, part, models, guard, self.units, known, sampler))
             yield from self._merged(steps)
 
     def _merged(self, steps: list[Step]) -> list[Step]:
@@ -85,7 +86,7 @@ class ColumnSteps:
         ]
         rows = np.concatenate([step.rows for step in (last, *few)])
         others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
-        return [*others, replace(last, later_rows=rows)] if few and not last.outcome else steps
+        return [*others, replace(last, later_rows=rows)] if few and not last.sampler else steps
 
     def _by_follow_ups(self, rows: Ints) -> list[tuple[Ints, set[str]]]:
         """Set apart the rows that answered no follow-up, where these must not predict."""
@@ -111,19 +112,6 @@ class ColumnSteps:
                 apart[zeros] = True
                 unmatched.add(name)
         parts = [(rows[~apart[rows]], set[str]()), (rows[apart[rows]], unmatched)]
-        return [part for part in parts if len(part[0])]
-
-    def _by_outcome(self, rows: Ints, guard: Guard) -> list[tuple[Ints, OutcomeModel | None]]:
-        """Where the analysis model has no likelihood to give, its outcome predicts as usual."""
-        outcome = self.outcome
-        if outcome is None or self.units:
-            return [(rows, None)]
-        if self.name == outcome.name:  # the default method finds a discovered model's terms itself
-            return [(rows, outcome if self.request.analysis else None)]
-        if self.name not in outcome.covariates or guard.unsettled & outcome.reads:
-            return [(rows, None)]
-        defined = outcome.defined_for(self.name)[rows]
-        parts = [(rows[defined], outcome), (rows[~defined], None)]
         return [part for part in parts if len(part[0])]
 
     def _parts(self) -> Iterator[tuple[Ints, Mask]]:
@@ -157,9 +145,7 @@ class ColumnSteps:
             own = donors & (inside := waves.values == wave)
             yield holes & inside, own if np.count_nonzero(own) >= _ENOUGH_DONORS else donors
 
-    def _usable(
-        self, unsettled: set[str], rows: Ints, donors: Mask, outcome: OutcomeModel | None
-    ) -> Mask:
+    def _usable(self, unsettled: set[str], rows: Ints, donors: Mask) -> Mask:
         """The features that may predict the column in these rows."""
         layout, predicting = self.layout, self.layout.roles.predicting
         names = set(predicting).intersection(self.request.predictors.get(self.name, predicting))
@@ -171,14 +157,14 @@ class ColumnSteps:
         usable = layout.mask(names - unsettled - {self.name}) | layout.context_of(self.name)
         if self.units:
             return usable & layout.constant_in(self.units)
-        if outcome and outcome.name == self.name:
-            usable[-1] = True  # the spare feature, which holds the stated model's prediction
         return usable & ~layout.redundant
 
     def _models(
-        self, rows: Ints, donors: Mask, usable: Mask, outcome: OutcomeModel | None
+        self, rows: Ints, donors: Mask, usable: Mask, sampler: CompatibleSampler | None
     ) -> dict[Phase, StepModel]:
         layout, method = self.layout, self.method
+        if sampler:
+            usable = sampler.features(usable, later=False)
         later = first = StepModel(method, donors, layout.predictors(usable))
 
         # Random starting values would blur the first sweep's models, so these keep clear of them.
@@ -196,12 +182,9 @@ class ColumnSteps:
         if getattr(method, "start", None) == "tree":
             filled = usable & ~layout.mask([self.name, *self.pending])
             start = later._replace(predictors=layout.predictors(filled))
-        if outcome and outcome.name != self.name:
-            # The first sweep, with the outcome as a predictor, gives a good start. From then on it
-            # is left out, and only all rows together give a covariate's distribution.
-            hidden = layout.mask([*outcome.hidden, *self.questionnaire.descendants(outcome.hidden)])
-            predictors = layout.predictors(usable & (~hidden | layout.context_of(outcome.name)))
-            later = StepModel(method, layout.teaching(~self.column.skipped), predictors)
+        if sampler:
+            predictors = layout.predictors(sampler.features(usable, later=True))
+            later = StepModel(method, sampler.later_donors(donors), predictors)
         return {"start": start, "first": first, "later": later}
 
     def _known(self, usable: Mask) -> Floats | Recode | None:

@@ -54,9 +54,9 @@ class FeatureLayout:
         n_rows = len(next(iter(table.values())).values) if table else 0
         values = [table[feature.source].values for feature in self.list]
         values = [f.compute(x) if f.compute else x for f, x in zip(self.list, values, strict=True)]
-        # One more feature, last, is room for the prediction of a stated analysis model.
+        # One more feature, last, is room for the prediction of an outcome model.
         normal = Binning.of(Kind.CONTINUOUS, np.linspace(-(3**0.5), 3**0.5, 99))
-        spare = [normal] if request.analysis else []
+        spare = [normal] if request.analysis or self.units else []
         self.observed = Features.of(
             [*(feature.binning for feature in self.list), *spare],
             [*values, *(np.zeros(n_rows) for _ in spare)],

@@ -5,13 +5,12 @@ from functools import cached_property, reduce
 import numpy as np
 
 from df_impute._arrays.array_types import Ints, Mask
-from df_impute._imputation.chain.outcome_model import OutcomeModel
 from df_impute._imputation.chain.steps import Step
 from df_impute._imputation.methods import registry
+from df_impute._imputation.outcome_models.model_set import OutcomeModels
 from df_impute._imputation.plan.column_steps import ColumnSteps
 from df_impute._imputation.plan.feature_layout import Feature, FeatureLayout
 from df_impute._imputation.plan.linked_columns import Links
-from df_impute._imputation.plan.model_discovery import discover
 from df_impute._imputation.plan.roles import assign_roles
 from df_impute._imputation.plan.visit_order import components, visiting_order
 from df_impute._imputation.request import Request
@@ -37,7 +36,8 @@ class Plan:
         self.layout = layout = FeatureLayout(questionnaire, request, roles)
         self.links = links = Links(questionnaire, layout)
         self.notes = self._wild_notes() | links.notes() | self._unit_notes() | roles.notes
-        self.outcome = self._outcome()
+        self.outcomes = OutcomeModels(request, links)
+        self.notes |= self.outcomes.notes
         self.targets = {name: layout.target(name) for name in roles.drawn}
         self.rows: dict[str, Ints] = {
             n: np.flatnonzero(self._may_change(n)) for n in roles.changing
@@ -49,7 +49,9 @@ class Plan:
         for place, name in enumerate(self.order):
             target, pending = self.targets[name], set(self.order[place + 1 :])
             self.methods[name], method = registry.choose(request.method_for(name), target)
-            steps = list(ColumnSteps(target, method, pending, request, layout, links, self.outcome))
+            steps = list(
+                ColumnSteps(target, method, pending, request, layout, links, self.outcomes)
+            )
             labels = (feature.label for step in steps for feature in self._features(step))
             self.predictors[name] = list(dict.fromkeys(labels))
             self.steps += steps
@@ -99,9 +101,7 @@ class Plan:
             if again
         }
         slow = any(c.missing.sum() > _MUCH_MISSING * (~c.skipped).sum() for c in redrawn)
-        if self.outcome:  # the first sweep of a less flexible method starts further from the model
-            slow |= self.outcome.steers_holes() or self.request.method != "auto"
-        return 10 if slow else 5
+        return 10 if slow or self.outcomes.mixes_slowly else 5
 
     def _features(self, step: Step) -> list[Feature]:
         known = self.layout.list
@@ -113,7 +113,7 @@ class Plan:
         """The columns whose current values a step's draws depend on."""
         names = {feature.source for feature in self._features(step)} | step.guard.names
         names.update(self.questionnaire.schema.parents.get(step.name, ()))
-        return names | {step.name} if step.outcome and step.name != step.outcome.name else names
+        return names | step.sampler.reads if step.sampler else names
 
     def _wild_notes(self) -> dict[str, str]:
         note = "has wild values, which its models and those of others saw just past the rest"
@@ -122,17 +122,6 @@ class Plan:
     def _unit_notes(self) -> dict[str, str]:
         units = {name: self.layout.unit_of(name) for name in self.roles.drawn}
         return {name: f"one value for each {unit.name!r}" for name, unit in units.items() if unit}
-
-    def _outcome(self) -> OutcomeModel | None:
-        request, analysis = self.request, self.request.analysis
-        by_default = analysis is None and request.method == "auto" and not request.predictors
-        if by_default and (analysis := discover(self.layout)):
-            terms = (
-                ":".join(n for factor in term for n in factor.names) for term in analysis.terms
-            )
-            note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
-            self.notes[analysis.outcome.names[0]] = note
-        return OutcomeModel(analysis, self.links) if analysis else None
 
     def _may_change(self, name: str) -> Mask:
         if name in self.questionnaire.formulas:
@@ -144,6 +133,5 @@ class Plan:
 
     def _rank(self, name: str) -> tuple[int, int, int]:
         """Fewest holes first. An analysis model's covariates come last, and then its outcome."""
-        outcome = self.outcome
-        stage = 0 if not outcome else 2 * (name == outcome.name) + (name in outcome.covariates)
+        stage = self.outcomes.stage(name)
         return stage, len(self.rows[name]), -len(self.targets[name].support)

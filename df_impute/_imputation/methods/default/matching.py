@@ -37,6 +37,8 @@ def match(
     reach = max(n**0.5 / 2, 4.0) / n_indices
     if task.within_brackets:
         reach *= 4  # few neighbours share a bracket, and among so few the weights would not vary
+    if task.resampled and spread:
+        reach = max(reach, n / 8)  # the likelihood may favour a residual that few neighbours have
     keys, wanted = index.donors[0], index.recipients[0]
     if n_indices > 1:
         path = _winding(np.concatenate((index.donors, index.recipients), axis=1), n / (2 * reach))
