@@ -293,7 +293,7 @@ class MultiplyImputed(Estimable[Frame]):
         return missing_indicator.estimate(regression, options, self._library)
 
     def diagnostics(self) -> Diagnostics[Frame]:
-        """By column: the method, predictors, fallbacks, R-hat, and imputed against observed values.
+        """What needs attention, and by column: donors, ranges, R-hat and tests of the draws.
 
         Examples
         --------
@@ -301,7 +301,7 @@ class MultiplyImputed(Estimable[Frame]):
         >>> dfi.datasets.household_survey(500).impute(m=3, seed=1).diagnostics()
         Diagnostics of 3 imputations, after ...
         """
-        return Diagnostics(self._record, self._library)
+        return Diagnostics(self._record, self._library, self._completed)
 
     @property
     def plot(self) -> Plots:
