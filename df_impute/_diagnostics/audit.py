@@ -1,7 +1,7 @@
 """The audit of one column's draws: what they rest on, how far they reach, and what they move."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import Column, Kind
 from df_impute._arrays.grouping import numbers_of
+from df_impute._diagnostics.unseen_pairs import UnseenPairs, unseen_pairs
 from df_impute._imputation.completed_frames import Completed
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.run import Run
@@ -38,27 +39,29 @@ class Pull(NamedTuple):
     imputation: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class ColumnAudit:
     """One filled column, over all the imputations.
 
     Attributes
     ----------
     donors : the observed values that a model could learn from. A value that all rows of a
-        person or group share counts once.
+        person or group share counts once. A derived column has none.
     observed, drawn : in the column's own codes. Nominal levels have no span.
     overshoot : how far a draw left the observed range, as a share of that range. Cells that
         their own bracket or censoring placed do not count.
     new_levels : the levels that were drawn, and that nobody gave.
+    pairs : the cells whose answer never meets another of their row among the observed.
     pull : that of the cell which moves the mean most, if the column has a mean.
     """
 
-    donors: int
-    observed: Span
-    drawn: Span
-    overshoot: float
-    new_levels: tuple[float, ...]
-    pull: Pull | None
+    donors: float = np.nan
+    observed: Span = field(default_factory=Span)
+    drawn: Span = field(default_factory=Span)
+    overshoot: float = 0.0
+    new_levels: Sequence[float] = ()
+    pairs: UnseenPairs | None = None
+    pull: Pull | None = None
 
 
 def audit(run: Run, completed: Completed | None) -> dict[str, ColumnAudit]:
@@ -68,26 +71,27 @@ def audit(run: Run, completed: Completed | None) -> dict[str, ColumnAudit]:
     schema = completed.schema if completed else Declarations()
     weights = [_weights(completed, i) if completed else None for i in range(len(run.chains))]
     nesting = [Units.of(run.table[name]) for name in schema.nesting if name in run.table]
-    return {name: _audit_column(run, name, weights, nesting) for name in run.methods}
-
-
-def _audit_column(
-    run: Run, name: str, weights: Sequence[Floats | None], nesting: Sequence[Units]
-) -> ColumnAudit:
-    column = run.table[name]
-    cells = [run.cells(chain, name) for chain in range(len(run.chains))]
-    rows = np.concatenate([rows for rows, _ in cells])
-    drawn = np.concatenate([values for _, values in cells])
-    donors = _count_donors(column, nesting)
-    if column.kind.has_levels:
-        new_levels = tuple(np.setdiff1d(drawn, column.support).tolist())
-        if column.kind is Kind.ORDINAL:
-            return ColumnAudit(donors, _span(column.support), _span(drawn), 0.0, new_levels, None)
-        return ColumnAudit(donors, Span(), Span(), 0.0, new_levels, None)
-    observed = _span(column.support)
-    overshoot = _overshoot(observed, _span(drawn[~column.bracketed[rows]]))
-    pull = _strongest_pull(column, cells, weights)
-    return ColumnAudit(donors, observed, _span(drawn), overshoot, (), pull)
+    pairs = unseen_pairs(run)
+    audits = {}
+    for name in run.methods:
+        column = run.table[name]
+        cells = [run.cells(chain, name) for chain in range(len(run.chains))]
+        rows = np.concatenate([rows for rows, _ in cells])
+        drawn = np.concatenate([values for _, values in cells])
+        checked = ColumnAudit(pairs=pairs.get(name))
+        if run.supplied or name not in schema.derived:
+            checked.donors = _count_donors(column, nesting)
+        if column.kind not in (Kind.BINARY, Kind.NOMINAL):
+            checked.observed = _span(column.support)
+            checked.drawn = _span(drawn)
+        if column.kind.has_levels:
+            checked.new_levels = np.setdiff1d(drawn, column.support).tolist()
+        else:
+            unplaced = drawn[~column.bracketed[rows]]
+            checked.overshoot = _overshoot(checked.observed, _span(unplaced))
+            checked.pull = _strongest_pull(column, cells, weights)
+        audits[name] = checked
+    return audits
 
 
 def _weights(completed: Completed, chain: int) -> Floats | None:

@@ -23,7 +23,7 @@ COLUMNS = (
     *("column", "kind", "method", "predictors", "observed", "imputed", "unfilled", "fallbacks"),
     *("r_hat", "mixed", "test", "statistic", "distance", "p_value", "p_completed"),
     *("adjusted_distance", "adjusted_p_value", "note"),
-    *("donors", *_SPANS, "pull", "attention"),
+    *("donors", *_SPANS, "pull", "unseen", "attention"),
 )
 
 
@@ -91,7 +91,7 @@ def _comparison(run: Run, name: str, adjusted: list[DistributionTest]) -> dict[s
 
 
 def _audit_figures(column: Column, audit: ColumnAudit) -> dict[str, float]:
-    figures = {"donors": float(audit.donors)}
+    figures = {"donors": float(audit.donors), "unseen": audit.pairs.cells if audit.pairs else 0.0}
     if not column.kind.has_levels:
         figures |= dict(zip(_SPANS, (*audit.observed, *audit.drawn), strict=True))
     if audit.pull is not None:

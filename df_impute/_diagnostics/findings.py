@@ -89,6 +89,10 @@ def _of_audit(column: Column, audit: ColumnAudit, imputed: float) -> Iterator[Fi
     if audit.new_levels:
         levels = [worded(column, code) for code in audit.new_levels]
         yield Finding(Concern.UNSEEN, name, len(levels), f"nobody answered {few(levels, 3)}")
+    if audit.pairs is not None:
+        share = f"{number(audit.pairs.cells)} of {counted(imputed, 'cell')}"
+        detail = f"{share}, such as {audit.pairs.example}"
+        yield Finding(Concern.UNSEEN, name, audit.pairs.cells, detail)
     # Below zero is far, however wide the range, if no observed value is negative.
     changes_sign = audit.overshoot > 0 and audit.drawn.least < 0 <= audit.observed.least
     if audit.overshoot > _FAR_OVERSHOOT or changes_sign:
