@@ -13,7 +13,6 @@ from df_impute._diagnostics.unseen_pairs import UnseenPairs, unseen_pairs
 from df_impute._imputation.completed_frames import Completed
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.run import Run
-from df_impute._schema.declarations import Declarations
 
 
 class Span(NamedTuple):
@@ -64,12 +63,12 @@ class ColumnAudit:
     pull: Pull | None = None
 
 
-def audit(run: Run, completed: Completed | None) -> dict[str, ColumnAudit]:
+def audit(run: Run, completed: Completed) -> dict[str, ColumnAudit]:
     """Audit each filled column. Only the cells are read, so any method and any file will do."""
     if not run.methods:
         return {}
-    schema = completed.schema if completed else Declarations()
-    weights = [_weights(completed, i) if completed else None for i in range(len(run.chains))]
+    schema = completed.schema
+    weights = [_weights(completed, chain) for chain in range(len(run.chains))]
     nesting = [Units.of(run.table[name]) for name in schema.nesting if name in run.table]
     pairs = unseen_pairs(run)
     audits = {}

@@ -44,7 +44,7 @@ class Diagnostics(Generic[Frame]):
     False
     """
 
-    def __init__(self, run: Run, library: Library, completed: Completed | None = None) -> None:
+    def __init__(self, run: Run, library: Library, completed: Completed) -> None:
         self._run = run
         self._library = library
         self._audits = audit(run, completed)

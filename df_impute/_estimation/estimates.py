@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from df_impute._display import figure_style, text_tables
+from df_impute._display.codebook import Codebook
 from df_impute._estimation.hypothesis_tests import choice_of_tests
 from df_impute._estimation.hypothesis_tests.hypotheses import Constraints, Hypothesis, TermNames
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
@@ -72,6 +73,7 @@ class Estimates(Generic[Frame]):
     _scale: Scale = field(default_factory=Scale)
     _groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the terms of a factor
     _model: FittedModel | None = None
+    _codebook: Codebook = field(default_factory=Codebook)
 
     def __post_init__(self) -> None:
         if taken := set(self.by) & {*_MAIN, *_SIZES, *_DIAGNOSTICS}:
@@ -224,7 +226,15 @@ class Estimates(Generic[Frame]):
         model = self._fitted_model()
         title, scale = f"R-squared of: {self.title}", RSquared(normal=model.model_based)
         pooled = model.r_squared(adjusted)
-        return Estimates(pooled, self._library, title, by=self.by, notes=self.notes, _scale=scale)
+        return Estimates(
+            pooled,
+            self._library,
+            title,
+            by=self.by,
+            notes=self.notes,
+            _scale=scale,
+            _codebook=self._codebook,
+        )
 
     def exp(self) -> "Estimates[Frame]":
         """Odds or rate ratios. Intervals and tests are still those of the coefficients.
@@ -296,7 +306,8 @@ class Estimates(Generic[Frame]):
         figure: Figure = figure_style.new_figure(managed)
         from df_impute._estimation import coefficient_plot  # which imports matplotlib
 
-        names = [labels[i] for i in rows]
+        worded = self._worded_labels()
+        names = [worded[i] for i in rows]
         coefficient_plot.coefficients(figure, self.title, names, shown, level, reference)
         return figure
 
@@ -322,7 +333,9 @@ class Estimates(Generic[Frame]):
                 groups.setdefault(stem, []).extend(found)
         for name, terms in self._groups.items():
             groups[name] = [i for term in terms for i in places.get(term, ())]
-        return groups | places
+        # What is printed can be typed, too.
+        printed = {self._worded_term(term): found for term, found in places.items()}
+        return printed | groups | places
 
     def _terms(self) -> list[str]:
         return list(dict.fromkeys(str(key[0]) for key in self.pooled.keys))
@@ -364,7 +377,24 @@ class Estimates(Generic[Frame]):
         columns = self._columns(0.95)
         names = dict.fromkeys(["term", *self.by, *_MAIN, *(n for n in _SIZES if n in columns)])
         title = self.title + (f" ({self.pooled.m} imputations)" if self.pooled.m > 1 else "")
-        return title, {name: list(columns[name]) for name in names}, self.notes
+        shown = {name: list(columns[name]) for name in names}
+        shown["term"] = [self._worded_term(str(term)) for term in shown["term"]]
+        for name in self._codebook.values.keys() & self.by:
+            shown[name] = [self._codebook.value(name, code) for code in shown[name]]
+        return title, shown, self.notes
+
+    def _worded_term(self, term: str) -> str:
+        return self._codebook.term(term)
+
+    def _worded_labels(self) -> list[str]:
+        """As `labels`, with variable and value labels in place of names and codes."""
+        book = self._codebook
+        labels = []
+        for term, *domain in self.pooled.keys:
+            pairs = zip(self.by, domain, strict=True)
+            within = ", ".join(f"{name}={book.value(name, code)}" for name, code in pairs)
+            labels.append(self._worded_term(str(term)) + (f"[{within}]" if within else ""))
+        return labels
 
 
 def _stem(term: str) -> str:

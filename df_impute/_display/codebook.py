@@ -1,0 +1,106 @@
+"""Variable labels and value labels, in place of the names and codes in a result."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from df_impute._arrays.columns import Label, label_key
+from df_impute._schema.declarations import Declarations
+
+TIMES = " \N{MULTIPLICATION SIGN} "
+
+# A factor, whose calls may nest once; any level; and the colon of an interaction.
+_PIECE = re.compile(r"((?:[^:\[()]|\((?:[^()]|\([^()]*\))*\))+)(?:\[(.*?)\])?(?::(?! )|\Z)")
+_AS_FACTOR = re.compile(r"C\(`?([^,()`]+)`?(,.*)?\)")
+_BETWEEN_COLUMNS = re.compile(r"( ~ | / )")  # in correlations and ratios
+
+
+class TermPiece(NamedTuple):
+    """One factor of a term: ``race[T.4]:age`` has the pieces (race, "4") and (age, None)."""
+
+    name: str
+    level: Label | None = None
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """The labels of a schema. What has no label goes by its own name or code."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Mapping[Label, str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, schema: Declarations) -> Self:
+        return cls(schema.variable_labels, schema.labels)
+
+    def variable(self, name: str) -> str:
+        """A column's label. Columns that share one are told apart by their names."""
+        label = self.variables.get(name, "").strip()
+        if not label:
+            return name
+        return f"{label} ({name})" if self._label_counts[label] > 1 else label
+
+    def value(self, name: str, code: Label) -> str:
+        """A code's label. The code may come as text, as it does in the name of a term."""
+        labels = self.values.get(name, {})
+        key = label_key(code)
+        label = next((text for own, text in labels.items() if label_key(own) == key), "")
+        if not label.strip():
+            return str(code)
+        return f"{label} ({code})" if list(labels.values()).count(label) > 1 else label
+
+    def term(self, term: str) -> str:
+        """Such as "Race [Black]" for ``RIDRETH3[T.4]``. A term without any label is unchanged."""
+        if not self.variables and not self.values:
+            return term
+        pieces = pieces_of(term)
+        if any(self._labels(piece) for piece in pieces):
+            return TIMES.join(map(self._piece, pieces))
+        sides = _BETWEEN_COLUMNS.split(term)
+        return "".join(map(self.term, sides)) if len(sides) > 1 else term
+
+    def is_legend(self, note: str) -> bool:
+        """The note of a result only lists value labels, as in "sex: 1 Male, 2 Female."."""
+        return note.partition(": ")[0] in self.values
+
+    def _labels(self, piece: TermPiece) -> bool:
+        if self.variable(piece.name) != piece.name:
+            return True
+        return piece.level is not None and self.value(piece.name, piece.level) != piece.level
+
+    def _piece(self, piece: TermPiece) -> str:
+        variable = self.variable(piece.name)
+        if piece.level is None:
+            return variable
+        return f"{variable} [{self.value(piece.name, piece.level)}]"
+
+    @cached_property
+    def _label_counts(self) -> Counter[str]:
+        return Counter(label.strip() for label in self.variables.values())
+
+
+def pieces_of(term: str) -> list[TermPiece]:
+    """Read a term's name as formulaic and patsy write it. Any other name is a single piece.
+
+    Examples
+    --------
+    >>> [tuple(piece) for piece in pieces_of("C(race, Treatment(3))[T.4]:np.log(age)")]
+    [('race', '4'), ('np.log(age)', None)]
+    """
+    pieces = []
+    start = 0
+    while start < len(term):
+        found = _PIECE.match(term, start)
+        if found is None:
+            return [TermPiece(term)]
+        factor, level = found.groups()
+        as_factor = _AS_FACTOR.fullmatch(factor)
+        # Under contrasts such as Poly or Sum, the bracket does not hold a level.
+        if as_factor and level is not None and (level.startswith("T.") or not as_factor[2]):
+            factor = as_factor[1].strip()
+        pieces.append(TermPiece(factor, level and level.removeprefix("T.")))
+        start = found.end()
+    return pieces or [TermPiece(term)]
