@@ -25,7 +25,8 @@ class Completion:
     """The columns that predicted any other, as one chain completed them."""
 
     def __init__(self, run: Run, chain: int) -> None:
-        self.run, self.chain = run, chain
+        self.run = run
+        self.chain = chain
         used = set().union(*run.predictors.values())
         self.names = [name for name in run.table if name in used]
 
@@ -46,11 +47,13 @@ class Completion:
 
     def tree(self, name: str, depth: int) -> TreeRules | None:
         """The top of a CART tree of a column's observed values, if it had any predictor."""
-        column, predictors = self.run.table[name], np.flatnonzero(self._predictors(name))
+        column = self.run.table[name]
+        predictors = np.flatnonzero(self._predictors(name))
         donors = np.flatnonzero(column.observed)
         if not len(predictors) or not len(donors):
             return None
         y = column.values[donors]
+        # A tree of levels predicts an indicator for each of the commonest.
         counts = np.bincount(y.astype(np.intp)) if column.levels else np.zeros(0)
         common = np.argsort(-counts)[:_MOST_CLASSES]
         outputs = (y == np.c_[common]).astype(np.float64) if column.levels else y[None]
@@ -78,13 +81,15 @@ class Completion:
 
     def _propensities(self, name: str, observed: Ints, imputed: Ints) -> Floats:
         """A linear probability model of nonresponse. Only the order of its predictions is used."""
-        rng, numbers = np.random.default_rng(0), self.features.numbers
+        numbers = self.features.numbers
         rows = np.concatenate((observed, imputed))
-        chosen = rng.permutation(len(rows))[:_FITTED_ROWS]
-        outputs = (chosen >= len(observed))[None] - len(imputed) / len(rows)
+        # A fixed seed, so that the same run always gets the same diagnostics.
+        chosen = np.random.default_rng(0).permutation(len(rows))[:_FITTED_ROWS]
+        is_imputed = chosen >= len(observed)
+        outputs = is_imputed[None] - len(imputed) / len(rows)  # (1, chosen), centred
         design = self._design.keep(self._predictors(name)[self._design.sources])
         room = int(np.clip(len(rows) // _ROWS_PER_TERM, 1, MAX_TERMS // 2))
-        if len(design.terms) - 1 > room:
+        if len(design.terms) - 1 > room:  # keep the terms that best predict nonresponse
             few = chosen[:_SCREENING_ROWS]
             ones = np.ones(len(few))
             design = screen(design, numbers, rows[few], outputs[:, : len(few)], ones, room)

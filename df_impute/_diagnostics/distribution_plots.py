@@ -29,11 +29,13 @@ def distributions(figure: Figure, run: Run, names: Sequence[str]) -> None:
 
 
 def distribution(axes: Any, completion: Completion, name: str) -> None:
-    column, drawn = completion.run.table[name], _drawn(completion.run, name)
+    column = completion.run.table[name]
+    drawn = _drawn(completion.run, name)
     distinct = np.union1d(column.support, np.concatenate([[], *drawn]))
-    few = column.kind.has_levels or len(distinct) <= _MOST_BARS
     if len(distinct):
-        (_bars if few else _densities)(axes, column, completion.balance(name)[0], drawn)
+        weights, _ = completion.balance(name)
+        draw = _bars if column.kind.has_levels or len(distinct) <= _MOST_BARS else _densities
+        draw(axes, column, weights, drawn)
     figure_style.heading(axes, name)
 
 
@@ -53,7 +55,8 @@ def qq(figure: Figure, run: Run, names: Sequence[str]) -> None:
         column = run.table[name]
         observed, drawn, logs = _scaled(column, _drawn(run, name))
         for values in drawn if len(observed) else ():
-            shares = (np.arange(count := min(len(values), 100)) + 0.5) / count
+            count = min(len(values), 100)
+            shares = (np.arange(count) + 0.5) / count
             points = np.quantile(observed, shares), np.quantile(values, shares)
             axes.plot(*points, ".", color=figure_style.IMPUTED, ms=4, alpha=0.5, mec="none")
         if len(observed):
@@ -83,7 +86,7 @@ def _bars(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) -> No
 
     places = np.arange(len(shown))
     axes.barh(places - 0.19, shares(observed), 0.36, color=figure_style.OBSERVED)
-    if drawn:
+    if drawn:  # the mean of the imputations, with a line from the least to the greatest
         each = np.array([shares(values) for values in drawn])
         axes.barh(places + 0.19, each.mean(axis=0), 0.36, color=figure_style.IMPUTED)
         axes.hlines(places + 0.19, each.min(axis=0), each.max(axis=0), color="#8a5f00", lw=0.8)
@@ -101,16 +104,20 @@ def _densities(axes: Any, column: Column, weights: Floats, drawn: list[Floats]) 
     observed, drawn, logs = _scaled(column, drawn)
     everything = np.concatenate([observed, *drawn])
     low, first, third, high = np.quantile(everything, [0.002, 0.25, 0.75, 0.998])
-    low, high = (low, high) if high > low else (everything.min(), everything.max())
+    if low == high:  # nearly all values are the same
+        low = everything.min()
+        high = everything.max()
     edges = np.linspace(low, high, _GRID + 1)
+    step = edges[1] - low
     # One bandwidth for all curves, so that smoothing cannot make a difference between them.
     spread = min((third - first) / 1.34 or np.inf, everything.std())
-    width = 0.9 * spread * max(min(map(len, drawn or [observed])), 30) ** -0.2
+    smallest = min(map(len, drawn or [observed]))
+    width = 0.9 * spread * max(smallest, 30) ** -0.2  # Silverman's rule
 
     def curve(values: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         total = (len(values) if weights is None else weights.sum()) or 1
-        heights = np.histogram(values, edges, weights=weights)[0] / total / (edges[1] - low)
-        smooth = gaussian_filter1d(heights, np.clip(width / (edges[1] - low), 1, _GRID / 8))
+        heights = np.histogram(values, edges, weights=weights)[0] / total / step
+        smooth = gaussian_filter1d(heights, np.clip(width / step, 1, _GRID / 8))
         return (edges[1:] + edges[:-1]) / 2, smooth
 
     axes.fill_between(*curve(observed), color=figure_style.OBSERVED, alpha=0.12, lw=0)

@@ -45,20 +45,29 @@ def compare(
         return UNKNOWN
     values = np.concatenate((observed, imputed))
     codes = values.astype(np.intp) if has_levels else np.unique(values, return_inverse=True)[1]
+    # The share of each distinct value, among the observed and among the draws.
     before = np.bincount(codes[: len(observed)], weights, codes.max() + 1) / weights.sum()
     drawn = np.bincount(codes[len(observed) :], minlength=len(before)) / len(imputed)
-    n, k = weights.sum() ** 2 / (weights @ weights), len(imputed)
-    # The completed column differs from the observed one by k / (n + k) of what the draws do.
-    sizes = np.array([n * k, k * k]) / (n + k)
+    n_observed = weights.sum() ** 2 / (weights @ weights)
+    n_imputed = len(imputed)
+    n = n_observed + n_imputed
+    # The effective sizes of the two tests. The completed column differs from the observed one by
+    # n_imputed / n of what the draws do.
+    sizes = np.array([n_observed * n_imputed, n_imputed * n_imputed]) / n
     if not has_levels:
         gap = float(np.abs(np.cumsum(before - drawn)).max())
         return DistributionTest(gap, gap, *special.kolmogorov(np.sqrt(sizes) * gap))
-    shares = _rare_merged(np.array([before, drawn, (n * before + k * drawn) / (n + k)]), min(n, k))
+
+    distance = np.abs(before - drawn).sum() / 2
+    completed = (n_observed * before + n_imputed * drawn) / n
+    merged = _rare_merged(np.array([before, drawn, completed]), min(n_observed, n_imputed))
+    before, drawn, completed = merged
+    expected = np.array([completed, before])  # under the null of each test
     with np.errstate(divide="ignore"):
-        statistics = sizes * ((shares[0] - shares[1]) ** 2 / shares[[2, 0]]).sum(axis=1)
-    df = shares.shape[1] - 1
+        statistics = sizes * ((before - drawn) ** 2 / expected).sum(axis=1)
+    df = len(before) - 1
     chances = special.chdtrc(df, statistics) if df else (np.nan, np.nan)
-    return DistributionTest(statistics[0], np.abs(before - drawn).sum() / 2, *chances)
+    return DistributionTest(statistics[0], distance, *chances)
 
 
 def balancing_weights(observed: Floats, imputed: Floats) -> tuple[Floats, Mask]:
@@ -68,17 +77,22 @@ def balancing_weights(observed: Floats, imputed: Floats) -> tuple[Floats, Mask]:
     """
     count = int(np.clip(np.sqrt(min(len(observed), len(imputed))), 1, _MOST_STRATA))
     edges = np.quantile(np.concatenate((observed, imputed)), np.arange(1, count) / count)
-    strata = np.searchsorted(edges, observed), np.searchsorted(edges, imputed)
-    answered, filled = (np.bincount(stratum, minlength=count) for stratum in strata)
-    return (filled / np.maximum(answered, 1))[strata[0]], answered[strata[1]] > 0
+    observed_strata = np.searchsorted(edges, observed)
+    imputed_strata = np.searchsorted(edges, imputed)
+    answered = np.bincount(observed_strata, minlength=count)
+    filled = np.bincount(imputed_strata, minlength=count)
+    odds = filled / np.maximum(answered, 1)
+    return odds[observed_strata], answered[imputed_strata] > 0
 
 
 def _rare_merged(shares: Floats, size: float) -> Floats:
     """Merge the levels, rarest first by the last row of shares, until each is expected enough."""
     shares = shares[:, np.argsort(shares[-1], kind="stable")]
-    starts, expected = [0], 0.0
+    starts = [0]
+    expected = 0.0
     for place, share in enumerate(shares[-1, :-1], 1):
         expected += share * size
         if expected >= _LEAST_EXPECTED:
-            starts, expected = [*starts, place], 0.0
+            starts.append(place)
+            expected = 0.0
     return np.add.reduceat(shares, starts, axis=1)

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 Names: TypeAlias = str | int | Sequence[str | int] | None
 
 KINDS = ("missingness", "traces", "distributions", "qq", "filters", "tree")
-_PANELS, _LINES, _MOST = 12, 40, 250
+# How many columns a figure shows by default, as panels or as lines; and the most that it takes.
+_PANELS = 12
+_LINES = 40
+_MOST = 250
 
 
 class Plots:
@@ -38,7 +41,9 @@ class Plots:
     """
 
     def __init__(self, record: Callable[[], Run], schema: Declarations, managed: bool = True):
-        self._record, self._schema, self._managed = record, schema, managed
+        self._record = record
+        self._schema = schema
+        self._managed = managed
 
     def __call__(self, kind: str = "distributions", *args: Any, **kwargs: Any) -> "Figure":
         if kind not in KINDS:
@@ -143,10 +148,11 @@ class Plots:
         figure_style.require_matplotlib()
         from df_impute._diagnostics import questionnaire_plots
 
-        schema, reason = self._schema, "has no filter or formula, and steers none"
+        schema = self._schema
         steered = [name for name in schema.order if name in schema.parents]
         chosen = steered[:_LINES]
         if columns is not None:
+            reason = "has no filter or formula, and steers none"
             named = set(self._named(columns, list(schema.order), reason))
             chosen = [name for name in steered if named & set(schema.with_ancestors([name]))]
         left_out = len(steered) - len(chosen) if columns is None else 0
@@ -184,6 +190,7 @@ class Plots:
         return sorted(run.methods, key=lambda name: -len(run.cells(0, name)[0]))
 
     def _named(self, columns: Names, possible: list[str], reason: str) -> list[str]:
+        """The user's choice. `reason` says why a column outside `possible` cannot be drawn."""
         names = list(dict.fromkeys(coercion.names(columns)))
         if unfit := [name for name in names if name not in possible]:
             check_names(unfit, [*self._record().table, *self._schema.ids])
@@ -195,6 +202,7 @@ class Plots:
     def _panels(
         self, draw: Any, columns: Names, ranked: list[str], best: str, most: int = _PANELS
     ) -> "Figure":
+        """A panel for each named column, or for the first `most` of `ranked`, the `best` ones."""
         if columns is None:
             return self._draw(draw, self._record(), ranked[:most], len(ranked) - most, best)
         names = self._named(columns, ranked, "has no draws for this figure")

@@ -48,6 +48,7 @@ def missingness(figure: Figure, table: ArrayTable, names: Sequence[str]) -> None
 
 def patterns(axes: Any, table: ArrayTable, names: Sequence[str]) -> Any:
     """Draw the commonest patterns, and return how many rows have each."""
+    # (rows, columns) positions in STATES. Viewed as bytes, each row is one value to count.
     states = np.column_stack([table[n].missing + np.uint8(2) * table[n].skipped for n in names])
     _, first, counts = np.unique(states.view(f"V{len(names)}"), True, return_counts=True)
     order = np.argsort(-counts, kind="stable")[:_MOST_PATTERNS]
@@ -80,8 +81,10 @@ def filters(figure: Figure, schema: Declarations, names: Sequence[str]) -> None:
     axes.set_axis_off()
     for name in order:
         rule = f"if {schema.filters[name]}" if name in schema.filters else ""
-        rule = f"= {schema.derived[name]} {rule}" if name in schema.derived else rule
-        colour = "#fbecc9" if name in schema.derived else "#cfe3f1" if rule else "white"
+        colour = "#cfe3f1" if rule else "white"
+        if name in schema.derived:
+            rule = f"= {schema.derived[name]} {rule}"
+            colour = "#fbecc9"
         box = {"left": x[name] - 0.39, "height": 0.84, "edgecolor": "#999999", "zorder": 2}
         axes.barh(y[name], 0.78, color=colour, **box)
         centred = {"ha": "center", "va": "center", "color": figure_style.INK}
@@ -105,17 +108,25 @@ def _heights(schema: Declarations, depth: dict[str, int]) -> dict[str, float]:
     for name in order:
         if parents := schema.parents.get(name):
             children[max(parents, key=depth.__getitem__)].append(name)
-    leaves: dict[str, float] = {}
-    seen, waiting = set(), [name for name in order if not depth[name] and children[name]][::-1]
-    while waiting:
-        family = [waiting.pop()]
+
+    # Depth first, each leaf takes the next line.
+    heights: dict[str, float] = {}
+    seen = set()
+    roots = [name for name in reversed(order) if not depth[name] and children[name]]
+    while roots:
+        family = [roots.pop()]
         while family:
-            if (name := family.pop()) not in seen:
-                seen.add(name)
-                family += children[name][::-1]
-                waiting += [p for p in schema.parents.get(name, ()) if not depth[p]]
-                leaves |= {} if children[name] else {name: len(leaves)}
+            name = family.pop()
+            if name in seen:
+                continue
+            seen.add(name)
+            family += reversed(children[name])
+            roots += [parent for parent in schema.parents.get(name, ()) if not depth[parent]]
+            if not children[name]:
+                heights[name] = len(heights)
+
+    # A parent stands midway between its first and last child.
     for name in reversed(order):
         if children[name]:
-            leaves[name] = (leaves[children[name][0]] + leaves[children[name][-1]]) / 2
-    return leaves
+            heights[name] = (heights[children[name][0]] + heights[children[name][-1]]) / 2
+    return heights

@@ -16,6 +16,7 @@ from df_impute.errors import DataError
 
 
 def record_of(completed: Completed, schema: Declarations) -> Run:
+    """Our own run, or one pieced together from the frames and their original."""
     if isinstance(completed, Drawn):
         return completed.run
     if completed.source is None:
@@ -24,22 +25,31 @@ def record_of(completed: Completed, schema: Declarations) -> Run:
             "any pipe, or give from_frames the data with its holes, as original=."
         )
     validated = validate(completed.source, schema)
-    questionnaire, present = validated.questionnaire, names_of(completed.frame(0))
+    questionnaire = validated.questionnaire
+    present = names_of(completed.frame(0))
     notes = unmodelled_columns(validated)
-    table = {n: x for n, x in questionnaire.resolved.items() if n in present and n not in notes}
+    table = {
+        name: column
+        for name, column in questionnaire.resolved.items()
+        if name in present and name not in notes
+    }
     rows: dict[str, Ints] = {
-        n: np.flatnonzero(x.missing) for n, x in table.items() if x.missing.any()
+        name: np.flatnonzero(column.missing)
+        for name, column in table.items()
+        if column.missing.any()
     }
     chains = []
     for i in range(len(completed)):
         draws = Draws({}, {})
         for name, column in completed.table(i, rows).items():
-            known, values = table[name], column.values[rows[name]]
+            known = table[name]
+            values = column.values[rows[name]]
             if known.kind.has_levels:  # an agency may have drawn a level that nobody gave
                 levels = tuple(dict.fromkeys((*known.levels, *column.levels)))
                 table[name] = replace(known, levels=levels)
                 values = renumbered(values, column.levels, levels) if column.levels else values
-            draws.values[name], draws.skipped[name] = values, column.skipped[rows[name]]
+            draws.values[name] = values
+            draws.skipped[name] = column.skipped[rows[name]]
         chains.append(draws)
     filled = [name for name in rows if not np.isnan(chains[0].values[name]).all()]
     companions = [name for names in schema.companions.values() for name in names]

@@ -18,15 +18,16 @@ def traces(figure: Figure, run: Run, names: Sequence[str]) -> None:
     panels = figure_style.panels(figure, 3 * len(names), across=3, height=1.7)
     suspect = unmixed(run)
     for i, name in enumerate(names):
-        left, _, right = row = panels[3 * i : 3 * i + 3]
+        row = panels[3 * i : 3 * i + 3]
         for moment, axes in enumerate(row):
             _trace(axes, run, name, moment)
         colour = figure_style.ALERT if name in suspect else figure_style.INK
-        figure_style.heading(left, name, colour)
+        figure_style.heading(row[0], name, colour)
         verdict = "final after one sweep" if name not in run.iterated else ""
-        if not np.isnan(r_hat := column_r_hat(run, name)):
+        r_hat = column_r_hat(run, name)
+        if not np.isnan(r_hat):
             verdict = f"R-hat of the mean {r_hat:.2f}" + ", not mixed" * (name in suspect)
-        right.set_title(verdict, fontsize=8, loc="right", color=colour)
+        row[-1].set_title(verdict, fontsize=8, loc="right", color=colour)
     figure.supxlabel("sweep (one line for each chain)", fontsize=9)
 
 

@@ -9,7 +9,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-OBSERVED, IMPUTED, ALERT, INK = "#0072b2", "#e69f00", "#d55e00", "#333333"
+OBSERVED = "#0072b2"
+IMPUTED = "#e69f00"
+ALERT = "#d55e00"
+INK = "#333333"
 _ACROSS = 4
 
 
@@ -38,7 +41,7 @@ def new_figure(managed: bool = True) -> "Figure":
 def label(text: object, width: int = 28, lines: int = 1) -> str:
     """Users' text, cut in the middle, as names often differ only at their ends."""
     text = " ".join(str(text).split())
-    room = width * lines - (lines - 1) * width // 5
+    room = width * lines - (lines - 1) * width // 5  # wrapping wastes the end of a line
     if len(text) > room:
         text = f"{text[: room - room // 3 - 1]}…{text[-(room // 3) :]}"
     return "\n".join(textwrap.wrap(text, width)).replace("$", r"\$")  # "$" would start mathematics
@@ -47,7 +50,8 @@ def label(text: object, width: int = 28, lines: int = 1) -> str:
 def panels(
     figure: "Figure", count: int, across: int | None = None, height: float = 2.3
 ) -> list[Any]:
-    down = math.ceil(count / _ACROSS if across is None else count / across)
+    """A grid of `count` axes. Without `across`, its lines are filled as evenly as can be."""
+    down = math.ceil(count / (across or _ACROSS))
     across = across or math.ceil(count / down)
     figure.set_size_inches(max(3.0 * across, 5.5), height * down + 0.6)
     return [tidy(figure.add_subplot(down, across, i + 1)) for i in range(count)]

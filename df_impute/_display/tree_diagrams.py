@@ -50,16 +50,19 @@ class TreeRules:
         if not node:
             return "all"
         parent = self.tree.parent[node]
-        side, rule = node - self.tree.left[parent], self.tree.rule[parent]
+        side = node - self.tree.left[parent]  # 0 for left, 1 for right
+        rule = self.tree.rule[parent]
         feature, if_true, if_null, first, end = self.tree.rules.fields[rule].tolist()
-        name, binning, holds = self.names[feature], self.binnings[feature], side == if_true
+        name = self.names[feature]
+        binning = self.binnings[feature]
+        holds = side == if_true
         threshold = self.tree.rules.thresholds[rule]
-        if first < end:
+        if first < end:  # a set of unordered levels
             listed = self._labels(feature, self.tree.rules.levels[first:end].tolist())
             text = f"{name} {'in' if holds else 'not in'} {listed}"
         elif np.isinf(threshold):
             return f"{name} is not missing" if holds else f"{name} is missing"
-        elif binning.lookup is not None:
+        elif binning.lookup is not None:  # ordered levels
             bins = [b for b in range(len(binning.counts) - 1) if (b <= threshold) == holds]
             text = f"{name} in {self._labels(feature, bins)}"
         else:
@@ -73,7 +76,9 @@ class TreeRules:
         """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""
         if ax is None:
             ax = self._new_axis()
-        walk, left = list(self._walk()), self.tree.left
+        walk = list(self._walk())
+        left = self.tree.left
+        # Leaves stand side by side, and each other node midway above its two children.
         y = {node: -depth for node, depth in walk}
         leaves = [node for node, _ in walk if left[node] < 0]
         x = {node: float(place) for place, node in enumerate(leaves)}
@@ -96,15 +101,18 @@ class TreeRules:
         from matplotlib import pyplot
 
         depths = [depth for node, depth in self._walk() if self.tree.left[node] < 0]
-        size = min(2.2 * len(depths) + 1, 60), min(1.2 * max(depths) + 1.5, 40)
-        return pyplot.subplots(figsize=size)[1]
+        width = min(2.2 * len(depths) + 1, 60)
+        height = min(1.2 * max(depths) + 1.5, 40)
+        return pyplot.subplots(figsize=(width, height))[1]
 
     def _walk(self) -> Iterator[tuple[int, int]]:
+        """Each node with its depth, depth first."""
         waiting = [(0, 0)]
         while waiting:
             node, depth = waiting.pop()
             yield node, depth
-            if (left := int(self.tree.left[node])) >= 0:
+            left = int(self.tree.left[node])
+            if left >= 0:
                 waiting += [(left + 1, depth + 1), (left, depth + 1)]
 
     def _summary(self, node: int, separator: str) -> str:
