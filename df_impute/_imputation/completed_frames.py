@@ -49,8 +49,11 @@ class Drawn:
     def __init__(
         self, source: Any, schema: Declarations, validated: Validated, request: Request, run: Run
     ) -> None:
-        self.source, self.schema, self.run = source, schema, run
-        self.validated, self.request = validated, request
+        self.source = source
+        self.schema = schema
+        self.validated = validated
+        self.request = request
+        self.run = run
         self._writer = Writer(source, validated.reading.table)
 
     @property
@@ -59,7 +62,15 @@ class Drawn:
 
     @cached_property
     def omissions(self) -> Omissions:
-        return Omissions.of(self.run, self.schema, self.request, unmodelled_columns(self.validated))
+        unmodelled = unmodelled_columns(self.validated)
+        omissions = Omissions.of(self.run, self.schema, self.request, unmodelled)
+        # The columns of by= inform every draw, whether or not they are among the predictors.
+        by = self.run.settings.get("by") or ()
+        return replace(omissions, tied={name: {*x, *by} for name, x in omissions.tied.items()})
+
+    def with_run(self, run: Run) -> "Drawn":
+        """The same frame with other draws."""
+        return Drawn(self.source, self.schema, self.validated, self.request, run)
 
     def __len__(self) -> int:
         return len(self.run.chains)
@@ -86,11 +97,14 @@ class Drawn:
 
     def _stands(self, name: str) -> bool:
         """The frame's own column is already the completed one."""
-        reading, values = self.validated.reading, self.run.table[name].values
-        if (stored := reading.stored.get(name)) is None:
+        reading = self.validated.reading
+        stored = reading.stored.get(name)
+        if stored is None:  # a derived column that the frame lacks
             return False
-        null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
-        return bool(np.where(np.isnan(values), null, values == reading.table[name].values).all())
+        values = self.run.table[name].values
+        is_null = stored.codes < 0 if isinstance(stored, Labels) else np.isnan(stored.values)
+        is_unchanged = values == reading.table[name].values
+        return bool(np.where(np.isnan(values), is_null, is_unchanged).all())
 
 
 class Listed:
@@ -103,7 +117,9 @@ class Listed:
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, best_guesses: bool = False
     ) -> None:
-        self.frames, self.schema, self.best_guesses = frames, schema, best_guesses
+        self.frames = frames
+        self.schema = schema
+        self.best_guesses = best_guesses
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -121,10 +137,8 @@ def some(completed: Completed, chosen: range) -> Completed:
         raise IndexError(f"That selects none of the {len(completed)} imputations.")
     # The first few imputations are those of a smaller run, so they keep its record.
     if isinstance(completed, Drawn) and chosen == range(len(chosen)):
-        run = replace(completed.run, chains=completed.run.chains[: len(chosen)])
-        return Drawn(
-            completed.source, completed.schema, completed.validated, completed.request, run
-        )
+        first = completed.run.chains[: len(chosen)]
+        return completed.with_run(replace(completed.run, chains=first))
     return _listed_like(completed, [completed.frame(i) for i in chosen])
 
 

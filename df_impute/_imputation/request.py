@@ -42,3 +42,12 @@ class Request:
 
     def method_for(self, name: str) -> Any:
         return self.method.get(name, "auto") if isinstance(self.method, Mapping) else self.method
+
+    def named_columns(self) -> list[str]:
+        """Every column that the call mentions."""
+        named = [*(self.columns or ()), *self.exclude]
+        if isinstance(self.method, Mapping):
+            named += self.method
+        for name, predictors in self.predictors.items():
+            named += [name, *predictors]
+        return named

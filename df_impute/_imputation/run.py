@@ -42,7 +42,9 @@ class Draws:
     events : Counter of (column, what happened)
         Cells that the last sweep could not draw in the usual way.
     random_state : dict
-        The state of the chain's generator, from which it can go on.
+        The state of the chain's generator, from which it can go on. See `random_states`.
+    kept : dict of str to (rows,) bool
+        The cells that `keep=` took over from an earlier run.
     """
 
     values: dict[str, Floats]
@@ -50,6 +52,12 @@ class Draws:
     traces: dict[str, Floats] = field(default_factory=dict)
     events: Counter[tuple[str, str]] = field(default_factory=Counter)
     random_state: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, Mask] = field(default_factory=dict)
+
+    @property
+    def random_states(self) -> list[dict[str, Any]]:
+        """One for each group, since a chain that was run in parts has a generator in each."""
+        return list(self.random_state.get("groups", [self.random_state]))
 
 
 @dataclass(frozen=True)
@@ -99,11 +107,38 @@ class Run:
 
     def cells(self, chain: int, name: str) -> tuple[Ints, Floats]:
         """The rows that one chain filled, and their values. Skipped cells are not among them."""
-        draws, rows = self.chains[chain], self.rows[name]
+        draws = self.chains[chain]
+        rows = self.rows[name]
         filled = ~np.isnan(draws.values[name]) & ~self.table[name].observed[rows]
         if name in draws.skipped:
             filled &= ~draws.skipped[name]
         return rows[filled], draws.values[name][filled].astype(np.float64)
+
+    def kept_and_new(self, name: str) -> tuple[float, float]:
+        """How many cells of a column `keep=` took over and how many it drew, per imputation."""
+        filled = np.mean([len(self.cells(chain, name)[0]) for chain in range(len(self.chains))])
+        kept = np.mean([np.count_nonzero(draws.kept.get(name, ())) for draws in self.chains])
+        return float(kept), float(filled - kept)
+
+    def about_parts(self) -> list[str]:
+        """Sentences on `by=` and `keep=`, for the printed result and the methods paragraph."""
+        sentences = []
+        if by := self.settings.get("by"):
+            groups = len(self.chains[0].random_states)
+            sentences.append(
+                f"Separate models were fitted in each of the {groups:,} groups of "
+                f"{' and '.join(by)}."
+            )
+        if keep := self.settings.get("keep"):
+            counts = [self.kept_and_new(name) for name in self.chains[0].traces]
+            kept, new = np.reshape(counts, (-1, 2)).sum(axis=0)
+            sentences.append(
+                f"In each imputation, {kept:,.0f} cells were kept from an earlier one and "
+                f"{new:,.0f} drawn anew, on average. Rows were matched by "
+                f"{' and '.join(keep['key']) or 'position'}: {keep['matched_rows']:,} found, "
+                f"{keep['new_rows']:,} new, {keep['dropped_rows']:,} gone."
+            )
+        return sentences
 
     def traces(self, name: str) -> Floats:
         """(chains, sweeps, 3): the traces of one column."""
@@ -119,9 +154,11 @@ class Run:
         column = self.table[name]
         if name not in self.rows:
             return column
-        draws, rows = self.chains[chain], self.rows[name]
-        values, skipped = column.values.copy(), column.skipped
+        draws = self.chains[chain]
+        rows = self.rows[name]
+        values = column.values.copy()
         values[rows] = draws.values[name]
+        skipped = column.skipped
         if name in draws.skipped:
             skipped = np.array(skipped)
             skipped[rows] = draws.skipped[name]

@@ -1,7 +1,6 @@
 """Move one column's drawn cells, as if those who did not answer differed from those who did."""
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,19 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Kind
 from df_impute._imputation.chain.guard import Guard
+from df_impute._imputation.chain.steps import Step
 from df_impute._imputation.chain.sweeps import Chain
 from df_impute._imputation.completed_frames import Completed, Drawn
-from df_impute._imputation.methods.registry import NAMES
+from df_impute._imputation.impute import methods_by_name_only
 from df_impute._imputation.methods.rounding import to_column, to_observed
 from df_impute._imputation.methods.task import Target
+from df_impute._imputation.parts.separate_groups import RowGroup, find_groups
+from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.plan.planner import Plan
-from df_impute._imputation.run import Draws, Run, narrowed
+from df_impute._imputation.run import Draws, narrowed
+from df_impute._schema.expressions import parse
+from df_impute._schema.three_valued_logic import select
+from df_impute._validation.answer_columns import unmodelled_columns
 from df_impute.errors import DataError, suggestion
 
 _HALVINGS = 40
@@ -29,83 +34,152 @@ def only_drawn(completed: Completed) -> Drawn:
     return completed
 
 
-def shifter(completed: Completed, name: str, *, scales: bool) -> Callable[[float, float], Drawn]:
+def shifter(
+    completed: Completed, name: str, *, scales: bool, where: str | None = None
+) -> "Shifter":
     """Check that a column can be shifted. Gives a function of `by` and `scale` that does it."""
-    drawn = only_drawn(completed)
-    names = [n for n in drawn.run.methods if n not in drawn.schema.derived]
+    return Shifter(only_drawn(completed), name, scales, where)
+
+
+class Shifter:
+    """Shifts the drawn cells of one column, in the rows that pass `where`, by any amount."""
+
+    def __init__(self, drawn: Drawn, name: str, scales: bool, where: str | None) -> None:
+        self.drawn = drawn
+        self.name = name
+        self.where = where
+        _check_column(drawn, name, scales)
+        self._chosen = [self._chosen_rows(chain) for chain in range(len(drawn))]
+        if where is not None and not any(map(len, self._chosen)):
+            raise DataError(f"No imputed cell of {name!r} lies where {where}. Widen the selection.")
+
+        # Methods draw only the follow-ups that a shift opens, so the default can stand in.
+        request = replace(drawn.request, left_out=unmodelled_columns(drawn.validated))
+        if methods_by_name_only(request.method):
+            request = replace(request, method="auto")
+        questionnaire = drawn.validated.questionnaire
+        self._plan = Plan(questionnaire, request)
+        self._guard = Guard(questionnaire, name, self._plan.rows[name])
+        self._groups = find_groups(drawn.source, questionnaire, drawn.run.settings.get("by", ()))
+
+    def __call__(self, by: float, scale: float) -> Drawn:
+        """Each drawn value becomes ``scale * value + by``, or as near as the rules allow."""
+        if not (math.isfinite(by) and math.isfinite(scale)):
+            raise ValueError(f"by and scale must be finite numbers; got {by} and {scale}.")
+        run = self.drawn.run
+        chains = [
+            self._shift_chain(draws, rows, float(by), float(scale))
+            for draws, rows in zip(run.chains, self._chosen, strict=True)
+        ]
+        shift = {"column": self.name, "by": float(by), "scale": float(scale), "where": self.where}
+        settings = run.settings | {"shifts": [*run.settings.get("shifts", []), shift]}
+        return self.drawn.with_run(replace(run, chains=chains, settings=settings))
+
+    def _chosen_rows(self, chain: int) -> Ints:
+        """The rows to move in one imputation. `where` sees its values from before the shift."""
+        rows = self.drawn.run.cells(chain, self.name)[0]
+        if self.where is None:
+            return rows
+        table = self.drawn.table(chain, parse(self.where).names)
+        return rows[select(self.where, table)[rows]]
+
+    def _shift_chain(self, draws: Draws, rows: Ints, by: float, scale: float) -> Draws:
+        chain = Chain(self._plan, np.random.SeedSequence(0), lambda: None)
+        chain.resume(replace(draws, random_state=draws.random_states[0]))
+        values = self._moved_values(chain, rows, by, scale)
+
+        def change() -> dict[str, Ints]:
+            chain.state.set(self.name, rows, values)
+            return self._redraw_followers(chain)
+
+        chain.guarded(change)
+        shifted = chain.draws()
+        narrow = {name: narrowed(cells) for name, cells in shifted.values.items()}
+        return replace(draws, values=narrow, skipped=shifted.skipped)
+
+    def _moved_values(self, chain: Chain, rows: Ints, by: float, scale: float) -> Floats:
+        """The values of these rows, each moved as far as the rules allow."""
+        target = self._plan.targets[self.name]
+        if target.has_classes and not target.column.kind.has_levels:
+            by *= float(np.ptp(target.support))  # two numbers are two levels; `by` counts levels
+        # Rows that share one value, such as the waves of a person, move as one unit.
+        units = self._plan.layout.unit_of(self.name)
+        if units is not None:
+            self._check_whole_units(units, rows)
+        owners = rows if units is None else units.of_row[rows]
+        _, first, unit_of_row = np.unique(owners, return_index=True, return_inverse=True)
+        start = chain.state.values(self.name, rows[first])
+        distance = (scale - 1) * start + by
+        seed = chain.context.rng.integers(2**63)
+
+        def moved(share: Floats) -> Floats:
+            """Part of the way, for each unit. Every call rounds by the same random numbers."""
+            rounded = _rounded(start + share * distance, target, np.random.default_rng(seed))
+            return np.where(share > 0, rounded, start)[unit_of_row]
+
+        def allowed(share: Floats) -> Mask:
+            refused = ~self._guard.allows(chain.state, rows, moved(share))
+            return np.equal(np.bincount(unit_of_row, refused), 0)
+
+        # Units that cannot go all the way find their limit by bisection.
+        reached = 1.0 * allowed(np.ones(len(first)))
+        for halving in range(0 if reached.all() else _HALVINGS):
+            step = 0.5 ** (halving + 1)
+            reached += step * ((reached < 1) & allowed(reached + step))
+        return moved(reached)
+
+    def _check_whole_units(self, units: Units, rows: Ints) -> None:
+        others = np.setdiff1d(self._plan.rows[self.name], rows)
+        if self.where is not None and np.isin(units.of_row[others], units.of_row[rows]).any():
+            raise DataError(
+                f"{self.name!r} has one value for each {units.name!r}, and where= picks only some "
+                f"rows of one. Use a condition that holds for a whole {units.name!r}."
+            )
+
+    def _redraw_followers(self, chain: Chain) -> dict[str, Ints]:
+        """Draw the follow-ups that the shift opened or put in breach of a rule.
+
+        Gives the rows, by column, in which nothing was allowed.
+        """
+        followers = self._plan.questionnaire.followers(self.name)
+        stuck: dict[str, Ints] = {}
+        for step in self._plan.steps:
+            if step.name not in followers:
+                continue
+            current = chain.state.values(step.name, step.rows)
+            wanted = step.rows[~step.guard.allows(chain.state, step.rows, current)]
+            for group in self._groups:
+                only = np.zeros(chain.n_rows, dtype=bool)
+                only[wanted[group.find(wanted)[0]]] = True
+                rows = _within_group(step, group, chain.n_rows).run(chain.context, "later", only)
+                if len(rows):
+                    stuck[step.name] = np.append(stuck.get(step.name, rows[:0]), rows)
+        return stuck
+
+
+def _check_column(drawn: Drawn, name: str, scales: bool) -> None:
+    names = [each for each in drawn.run.methods if each not in drawn.schema.derived]
     if name not in names:
         raise DataError(f"{name!r} has no drawn cells to shift. {suggestion(name, names)}")
-    kind = drawn.run.table[name].kind
-    if not kind.has_levels and len(drawn.run.table[name].support) == 2:
+    column = drawn.run.table[name]
+    kind = column.kind
+    if not kind.has_levels and len(column.support) == 2:
         kind = Kind.BINARY
     if kind is Kind.NOMINAL or (scales and kind.has_levels):
         raise DataError(
             f"{name!r} is {kind}, so it cannot be {'scaled' if scales else 'shifted'}. Binary "
             "and ordinal columns take a shift, in levels."
         )
-    # Methods draw only the follow-ups that a shift opens. A saved file holds just their names.
-    request, method = drawn.request, drawn.request.method
-    given = method.values() if isinstance(method, Mapping) else [method]
-    if any(isinstance(each, str) and each not in NAMES for each in given):
-        request = replace(request, method="auto")
-    plan = Plan(drawn.validated.questionnaire, request)
-
-    def shifted(by: float, scale: float) -> Drawn:
-        if not (math.isfinite(by) and math.isfinite(scale)):
-            raise ValueError(f"by and scale must be finite numbers; got {by} and {scale}.")
-        run = shift_run(plan, drawn.run, name, float(by), float(scale))
-        return Drawn(drawn.source, drawn.schema, drawn.validated, drawn.request, run)
-
-    return shifted
 
 
-def shift_run(plan: Plan, run: Run, name: str, by: float, scale: float) -> Run:
-    """Each drawn value becomes ``scale * value + by``, or as near to that as the rules allow."""
-    guard = Guard(plan.questionnaire, name, plan.rows[name])
-    chains = [_shift_chain(plan, draws, guard, by, scale) for draws in run.chains]
-    shifts = [*run.settings.get("shifts", []), {"column": name, "by": by, "scale": scale}]
-    return replace(run, chains=chains, settings=run.settings | {"shifts": shifts})
-
-
-def _shift_chain(plan: Plan, draws: Draws, guard: Guard, by: float, scale: float) -> Draws:
-    chain, name = Chain(plan, np.random.SeedSequence(0), lambda: None), guard.column.name
-    chain.resume(draws)
-    state, target = chain.state, plan.targets[name]
-    rows = plan.rows[name][~np.isnan(state.values(name, plan.rows[name]))]
-    rows = (
-        rows[~draws.skipped[name][np.searchsorted(plan.rows[name], rows)]]
-        if name in draws.skipped
-        else rows
-    )
-    start, seed = state.values(name, rows), chain.context.rng.integers(2**63)
-    units = plan.layout.unit_of(name)
-    if target.has_classes and not target.column.kind.has_levels:
-        by *= float(np.ptp(target.support))  # two numbers are two levels, and `by` counts levels
-    _, first, unit = np.unique(units.of_row[rows] if units else rows, True, True)
-
-    def moved(share: Floats) -> Floats:
-        """Part of the way, for each unit. Every call rounds by the same random numbers."""
-        wanted = start[first] + share * ((scale - 1) * start[first] + by)
-        rounded = _rounded(wanted, target, np.random.default_rng(seed))
-        return np.where(share > 0, rounded, start[first])[unit]
-
-    def allowed(share: Floats) -> Mask:
-        return np.equal(np.bincount(unit, ~guard.allows(state, rows, moved(share))), 0)
-
-    reached, step = 1.0 * allowed(np.ones(len(first))), 1.0
-    for _ in range(_HALVINGS if not reached.all() else 0):
-        step /= 2
-        reached += step * ((reached < 1) & allowed(reached + step))
-
-    def change() -> dict[str, Ints]:
-        state.set(name, rows, moved(reached))
-        return _redraw_followers(chain, name)
-
-    chain.guarded(change)
-    shifted = chain.draws()
-    return replace(
-        draws, values={n: narrowed(x) for n, x in shifted.values.items()}, skipped=shifted.skipped
-    )
+def _within_group(step: Step, group: RowGroup, n_rows: int) -> Step:
+    """The step with only the group's own rows as donors, as `by=` had it."""
+    if len(group.rows) == n_rows:
+        return step
+    inside = np.zeros(n_rows, dtype=bool)
+    inside[group.rows] = True
+    model = step.models["later"]
+    return replace(step, models={"later": model._replace(donors=model.donors & inside)})
 
 
 def _rounded(values: Floats, target: Target, rng: np.random.Generator) -> Floats:
@@ -126,18 +200,3 @@ def _rounded(values: Floats, target: Target, rng: np.random.Generator) -> Floats
     if limited_above or target.has_classes:
         rounded = np.minimum(rounded, high)
     return rounded
-
-
-def _redraw_followers(chain: Chain, name: str) -> dict[str, Ints]:
-    """Draw the follow-ups that the shift opened or put in breach of a rule; give the dead ends."""
-    state, followers = chain.state, chain.plan.questionnaire.followers(name)
-    stuck: dict[str, Ints] = {}
-    for step in chain.plan.steps:
-        if step.name in followers:
-            only = np.zeros(chain.n_rows, dtype=bool)
-            only[step.rows] = ~step.guard.allows(
-                state, step.rows, state.values(step.name, step.rows)
-            )
-            if len(rows := step.run(chain.context, "later", only)):
-                stuck[step.name] = np.append(stuck.get(step.name, rows[:0]), rows)
-    return stuck

@@ -45,10 +45,11 @@ def tipping_point(
     threshold: float,
     scale: bool,
     level: float,
+    where: str | None = None,
 ) -> TippingPoint[Any]:
     """See `MultiplyImputed.tipping_point`."""
     drawn = only_drawn(completed)
-    shift = shifter(drawn, column, scales=scale)
+    shift = shifter(drawn, column, scales=scale, where=where)
     rows: dict[float, dict[str, float]] = {}
     spread = 0.5 if scale else _spread(drawn, column)
 
@@ -63,15 +64,17 @@ def tipping_point(
 
     original = side(0.0)
     found = _nearest_change(lambda step: side(step) != original)
-    word, steps = "scale" if scale else "shift", sorted(rows)
+    word = "scale" if scale else "shift"
+    steps = sorted(rows)
+    moved = f"the imputed {column!r}" if where is None else f"the imputed {column!r} where {where}"
     table = {word: [size(step) for step in steps]}
     table |= {key: [rows[step][key] for step in steps] for key in rows[0.0]}
     claim = f"The {level:.0%} interval {'excludes' if original else 'includes'} {threshold:g}"
     if found is None:
         span = f"from {size(steps[0]):.4g} to {size(steps[-1]):.4g}"
-        summary = f"{claim} for every {word} of the imputed {column!r} that was tried, {span}."
+        summary = f"{claim} for every {word} of {moved} that was tried, {span}."
     else:
-        summary = f"{claim} until the {word} of the imputed {column!r} reaches {size(found):.4g}."
+        summary = f"{claim} until the {word} of {moved} reaches {size(found):.4g}."
     tried = library_of(drawn.source).from_dict(table)
     return TippingPoint(None if found is None else size(found), tried, summary)
 
@@ -91,7 +94,7 @@ def _row(estimates: Estimates[Any], term: str | None, level: float) -> dict[str,
     if len(places) != 1:
         raise ValueError(
             f"A tipping point follows one estimate, and term={term!r} picks {len(places)} of "
-            f"{few(terms, 10)}. Name one with term=, or pick a domain with where=."
+            f"{few(terms, 10)}. Name one with term=, or pick a domain with the estimator's where=."
         )
     return {key: float(table[key][places[0]]) for key in ("estimate", "conf_low", "conf_high")}
 
@@ -100,12 +103,20 @@ def _nearest_change(changed: Callable[[float], bool]) -> float | None:
     """Step outward on both sides, and then halve the gap."""
     for inner, outer in zip((0.0, *_STEPS), _STEPS, strict=False):
         found = []
-        for sign in (sign for sign in (1, -1) if changed(sign * outer)):
-            stands, falls = sign * inner, sign * outer
-            for _ in range(_HALVINGS):
-                middle = (stands + falls) / 2
-                stands, falls = (stands, middle) if changed(middle) else (middle, falls)
-            found.append(falls)
+        for sign in (1, -1):
+            if changed(sign * outer):
+                found.append(_bisect(changed, stands=sign * inner, falls=sign * outer))
         if found:
             return min(found, key=abs)
     return None
+
+
+def _bisect(changed: Callable[[float], bool], stands: float, falls: float) -> float:
+    """Close in on the change, from a step where the conclusion stands and one where it falls."""
+    for _ in range(_HALVINGS):
+        middle = (stands + falls) / 2
+        if changed(middle):
+            falls = middle
+        else:
+            stands = middle
+    return falls

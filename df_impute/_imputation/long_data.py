@@ -1,0 +1,44 @@
+"""Notice long data whose persons were not declared."""
+
+from typing import Any
+
+import numpy as np
+
+from df_impute._frames.libraries import Labels, library_of
+from df_impute._schema.declarations import Declarations
+from df_impute.errors import warn
+
+# A few repeated ids are duplicates or households of two, and no reason to change the model.
+_MOSTLY_DISTINCT = 0.9
+
+
+def warn_of_repeated_ids(frame: Any, schema: Declarations) -> None:
+    """`ids=` only carries a column along, so the rows of a person would count as strangers."""
+    if not schema.ids or schema.panel or not set(schema.ids).isdisjoint(schema.nesting):
+        return
+    if not (schema.nesting or schema.replicates) and (schema.weights or schema.strata):
+        return  # the advice on sampling clusters speaks of this id
+    library = library_of(frame)
+    units = {}
+    for name, series in library.columns(frame, schema.ids).items():
+        stored = library.read(series)
+        if stored is None:
+            continue
+        if not isinstance(stored, Labels) and stored.exact:
+            stored = stored.exact
+        if isinstance(stored, Labels):
+            values = stored.codes[stored.codes >= 0]
+        else:
+            values = stored.values[~np.isnan(stored.values)]
+        units[name] = len(np.unique(values))
+        if units[name] >= _MOSTLY_DISTINCT * len(values):
+            return  # it tells the rows apart
+    # Of a person and a wave, the person has more values.
+    name = max(units, key=units.__getitem__, default=None)
+    if name is not None and units[name] > 1:
+        warn(
+            f"The id {name!r} repeats: {len(frame):,} rows have {units[name]:,} values. ids= only "
+            "carries it along, so draws and standard errors treat its rows as unrelated. For "
+            f"repeated measurements declare panel=({name!r}, wave), and for other nesting "
+            f"group={name!r}."
+        )

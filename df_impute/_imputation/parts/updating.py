@@ -1,0 +1,108 @@
+"""`impute(keep=)`: check the earlier result, offer its draws, and count what stayed."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from df_impute._arrays.array_types import Ints
+from df_impute._imputation.parts.kept_cells import earlier_cells
+from df_impute._imputation.parts.row_matching import match_rows
+from df_impute._imputation.parts.split_run import SplitRun
+from df_impute._imputation.plan.nesting import Units
+from df_impute._imputation.run import Run
+from df_impute.errors import DataError, few, warn
+
+_IMPUTE_ANEW = "For that analysis, impute without keep=."
+
+
+class Published(NamedTuple):
+    """An earlier result: its frame with the holes, and what was drawn for them."""
+
+    source: Any
+    run: Run
+
+
+def imputations_to_keep(earlier: Published, m: int | None) -> int:
+    """Each new imputation continues an earlier one, so there must be as many."""
+    count = len(earlier.run.chains)
+    if m is not None and m != count:
+        fewer = f", or pass keep=earlier[:{m}]" if m < count else ""
+        raise DataError(f"keep= has {count} imputations, and m={m}. Leave m out{fewer}.")
+    if earlier.run.settings.get("shifts"):
+        raise DataError("keep= holds shifted draws. Keep the unshifted result, and shift again.")
+    return count
+
+
+def updated(
+    split: SplitRun, frame: Any, earlier: Published, sweeps: int | None, n_jobs: int | None
+) -> Run:
+    """A run that draws only the holes for which no earlier draw stands."""
+    old = earlier.run
+    table = split.questionnaire.resolved
+    new_row, key = match_rows(frame, table, earlier.source, old.table, split.questionnaire.schema)
+    names = [name for name in split.roles.drawn if name in old.rows]
+    m = len(old.chains)
+    offered = [
+        {name: earlier_cells(old, chain, table[name], new_row) for name in names}
+        for chain in range(m)
+    ]
+    found = int(np.count_nonzero(new_row >= 0))
+    split.settings["keep"] = {
+        "key": list(key),
+        "matched_rows": found,
+        "new_rows": len(frame) - found,
+        "dropped_rows": len(new_row) - found,
+        "seed": old.settings.get("seed"),
+    }
+    run = split.draw(m, sweeps, n_jobs, offered, old)
+    _warn_of_unseen_data(split, run, old, new_row)
+    _warn_of_other_models(split, old)
+    return _with_kept_notes(run)
+
+
+def _with_kept_notes(run: Run) -> Run:
+    """Each column's note says how many of its cells were kept."""
+    notes = dict(run.notes)
+    for name in run.chains[0].traces:
+        kept, new = run.kept_and_new(name)
+        counts = f"{kept:,.0f} cells kept and {new:,.0f} drawn anew"
+        notes[name] = f"{counts}; {notes[name]}" if name in notes else counts
+    return replace(run, notes=notes)
+
+
+def _warn_of_unseen_data(split: SplitRun, run: Run, old: Run, new_row: Ints) -> None:
+    """A kept draw cannot know what its row's later answers say, and so is less related to them."""
+    has_kept = np.zeros(len(next(iter(run.table.values())).values), dtype=bool)
+    for name, kept in run.chains[0].kept.items():
+        has_kept[run.rows[name][kept]] = True
+    schema = split.questionnaire.schema
+    added = [
+        name
+        for name in split.roles.predicting
+        if name not in (*old.table, *schema.derived, *schema.design_columns)
+        and run.table[name].observed[has_kept].any()
+    ]
+    if added:
+        warn(
+            f"The kept draws were made without {few(added)}, so relations between it and the "
+            f"imputed columns will be too weak. {_IMPUTE_ANEW}"
+        )
+    if schema.panel:
+        persons = Units.of(run.table[schema.panel[0]]).of_row
+        persons_in_new_rows = np.delete(persons, new_row[new_row >= 0])
+        if np.isin(persons[has_kept], persons_in_new_rows).any():
+            warn(
+                "The kept draws were made without the new waves of their persons. Estimates "
+                "within a wave stand, but relations between the old waves and the new will be "
+                f"too weak. {_IMPUTE_ANEW}"
+            )
+
+
+def _warn_of_other_models(split: SplitRun, old: Run) -> None:
+    for keyword in ("by", "analysis"):
+        if old.settings.get(keyword) and not split.settings.get(keyword):
+            warn(
+                f"The kept draws were made with {keyword}={old.settings[keyword]!r}, and the new "
+                "ones without. Pass it again to draw them alike."
+            )
