@@ -75,7 +75,7 @@ class Missingness(Generic[Frame]):
         design columns are left out, as are nominal ones of over 12 levels. Rows count as
         unweighted. The p-value allows for declared clusters, and for rare levels and long tails.
         """
-        design = self._sample.design(self._questionnaire.resolved)
+        design = self._sample.uncalibrated_design(self._questionnaire.resolved)
         return mcar.little_test(self._tested, design)
 
     @cached_property

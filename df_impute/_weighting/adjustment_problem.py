@@ -105,7 +105,9 @@ def _refit(problem: AdjustmentProblem, progress: Progress, seed: int, replicate:
         weights = design.replicates.weights[replicate]
     else:
         rng = np.random.default_rng((seed, replicate))
-        weights = design.weights * rao_wu(design.stages[0], len(design.stages) == 1, rng)
+        start = design.uncalibrated
+        factors = rao_wu(start.stages[0], len(start.stages) == 1, rng)
+        weights = design.recalibrated(start.weights * factors)
     estimate = problem.solve(seed, weights).adjustment.estimate(problem.method)
     progress.tick()
     return estimate

@@ -6,66 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from df_impute._arrays.array_types import Floats, Ints
-from df_impute._arrays.columns import ArrayTable, Column, Label
-from df_impute._arrays.grouping import cross, keys_at, numbers_of
+from df_impute._arrays.array_types import Floats
+from df_impute._arrays.columns import ArrayTable, Column
 from df_impute._estimation.design import replicates as replication
-from df_impute._estimation.design.variance import Design, Stage
+from df_impute._estimation.design.calibrated_design import CalibratedDesign
+from df_impute._estimation.design.calibration_margins import Margins, columns_with_holes
+from df_impute._estimation.design.matching_rows import positions_among
+from df_impute._estimation.design.strata import Strata, nest, read_weights, row_count
+from df_impute._estimation.design.variance import Design
 from df_impute._schema.compound_declarations import Replicates
 from df_impute._schema.declarations import Declarations
-from df_impute.errors import DataError, few
-
-
-@dataclass(frozen=True, eq=False)
-class Strata:
-    """The strata of one stage of sampling, in the full sample.
-
-    Attributes
-    ----------
-    columns : the columns that name a stratum, those of the earlier stages included.
-    unit : the column that names a sampled unit within its stratum. None if rows were sampled.
-    position : where each stratum's labels point in the two arrays.
-    sampled : how many units were sampled in each stratum.
-    fraction : the share of the stratum's units that this is, or 0 without a correction.
-    """
-
-    columns: tuple[str, ...]
-    unit: str | None
-    position: dict[tuple[Label, ...], int]
-    sampled: Ints
-    fraction: Floats
-
-    @classmethod
-    def count(
-        cls, table: ArrayTable, columns: tuple[str, ...], unit: str | None, fpc: str | None
-    ) -> Self:
-        stratum, example, _, unit_rows = _nest(table, columns, unit)
-        keys = keys_at([table[name] for name in columns], example)
-        sampled = np.bincount(stratum[unit_rows])
-        fraction: Floats = np.zeros(len(keys))
-        if fpc is not None:
-            fraction = _sampling_fractions(table, fpc, stratum, example, sampled)
-        return cls(columns, unit, {key: i for i, key in enumerate(keys)}, sampled, fraction)
-
-    def locate(self, table: ArrayTable, reach: Floats) -> tuple[Stage, Floats]:
-        """Place a frame's rows. Also returns each row's sampling fraction at this stage."""
-        stratum, example, unit, unit_rows = _nest(table, self.columns, self.unit)
-        keys = keys_at([table[name] for name in self.columns], example)
-        if unknown := [key for key in keys if key not in self.position]:
-            raise DataError(
-                f"The declared sample has no {few(unknown)} in {few(self.columns)}. "
-                "Leave the design columns as they are, or declare the changed frame anew."
-            )
-        known = np.array([self.position[key] for key in keys], dtype=np.intp)
-        sampled, fraction = self.sampled[known], self.fraction[known]
-        if (np.bincount(stratum[unit_rows], minlength=len(keys)) > sampled).any():
-            units = f"values of {self.unit!r}" if self.unit else "rows"
-            raise DataError(
-                f"There are more {units} than the declared sample had. If rows were repeated, "
-                "declare psu= with the column that names the sampled unit."
-            )
-        scale = reach[example] * (1 - fraction)
-        return Stage(unit, stratum[unit_rows], sampled, scale), fraction[stratum]
+from df_impute._schema.known_totals import Calibration
+from df_impute.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +32,9 @@ class Sample:
     declared : a sample design was declared, as opposed to mere nesting or nothing.
     notes : what a result should say about its standard errors.
     rows : how many the full sample has, if that is known.
+    calibrated_rows : once `pipe` has dropped rows of a calibrated sample, the `columns` of all
+        its rows: one table for each frame, or one for all.
+    omits_holes : rows with a hole in a margin lose their weight, and the others are calibrated.
     """
 
     weights: str | None
@@ -89,11 +44,21 @@ class Sample:
     declared: bool
     notes: tuple[str, ...]
     rows: int | None = None
+    calibration: Calibration | None = None
+    calibrated_rows: tuple[ArrayTable, ...] = ()
+    omits_holes: bool = False
 
     @classmethod
     def of(cls, schema: Declarations, table: ArrayTable) -> Self:
         """Check the design columns of the full sample, and count its strata and units."""
-        rows = _length(table) if table else None
+        sample = cls._uncalibrated(schema, table)
+        if schema.calibration is None:
+            return sample
+        return sample.calibrated(schema.calibration, row_count(table))
+
+    @classmethod
+    def _uncalibrated(cls, schema: Declarations, table: ArrayTable) -> Self:
+        rows = row_count(table) if table else None
         if schema.weights is not None and schema.replicates is not None:
             return cls._replicated(schema.weights, schema.replicates, table)
         declared = bool(schema.weights or schema.strata or schema.psu or schema.fpc)
@@ -112,8 +77,8 @@ class Sample:
             stages.append(Strata.count(table, columns, unit, fpc))
             columns += units[depth : depth + 1]
 
-        stratum, _, unit_codes, _ = _nest(table, stages[0].columns, stages[0].unit)
-        counts = _weights(table, schema.weights) > 0
+        stratum, _, unit_codes, _ = nest(table, stages[0].columns, stages[0].unit)
+        counts = read_weights(table, schema.weights) > 0
         df = np.count_nonzero(np.bincount(unit_codes[counts]))
         df -= np.count_nonzero(np.bincount(stratum[counts]))
         notes = _describe(schema, stages, int(df))
@@ -121,7 +86,7 @@ class Sample:
 
     @classmethod
     def _replicated(cls, main: str, declared: Replicates, table: ArrayTable) -> Self:
-        weights = _weights(table, main)
+        weights = read_weights(table, main)
         replicates = replication.read_replicates(table, declared, main, weights)
         replication.warn_of_another_kind(replicates, declared, weights)
         df = declared.df or replication.degrees_of_freedom(replicates)
@@ -129,7 +94,28 @@ class Sample:
         blanks = replication.count_blanks(table, declared, weights)
         if blanks:
             notes.append(f"Blank replicate weights count as 0: {blanks:,} of them.")
-        return cls(main, (), declared, float(df), True, tuple(notes), _length(table))
+        return cls(main, (), declared, float(df), True, tuple(notes), row_count(table))
+
+    def calibrated(self, calibration: Calibration, rows: int) -> Self:
+        """The same sample, with the `rows` that it has now calibrated to these totals alone."""
+        sample = self
+        if self.independent:
+            # Unequal weights end the textbook formulas: each row becomes a sampled unit.
+            rows = self.rows or rows
+            one_stratum = Strata((), None, {(): 0}, np.array([rows]), np.zeros(1))
+            sample = replace(self, stages=(one_stratum,), df=rows - 1.0)
+        outdated = self.calibration and _describe_calibration(self.calibration)
+        notes = [note for note in self.notes if note != outdated]
+        notes.append(_describe_calibration(calibration))
+        return replace(
+            sample, declared=True, notes=tuple(notes), calibration=calibration, calibrated_rows=()
+        )
+
+    def of_frames(self, chosen: range) -> Self:
+        """The sample of some of the completed frames."""
+        if len(self.calibrated_rows) < 2:
+            return self
+        return replace(self, calibrated_rows=tuple(self.calibrated_rows[i] for i in chosen))
 
     @property
     def independent(self) -> bool:
@@ -150,27 +136,55 @@ class Sample:
         return [name for name in dict.fromkeys(names) if name is not None]
 
     @property
+    def margin_columns(self) -> list[str]:
+        return list(self.calibration.columns) if self.calibration else []
+
+    @property
     def columns(self) -> list[str]:
         """The columns that `design` reads."""
-        return list(dict.fromkeys([*self.weight_columns, *self.stage_columns]))
+        names = [*self.weight_columns, *self.stage_columns, *self.margin_columns]
+        return list(dict.fromkeys(names))
 
     def designs(self, tables: Iterable[ArrayTable]) -> Iterator[Design]:
         """The design of each frame. What a frame shares with the one before is not made again."""
         previous: ArrayTable = {}
-        for table in tables:
-            if not previous or not _same_rows(previous, table, self.stage_columns):
-                design = self.design(table)
-            elif not _same_rows(previous, table, self.weight_columns):
-                design = self._weighted(design, table)
-            previous = table
-            yield design
+        for frame, table in enumerate(tables):
+            whole = self._whole(table, frame)
+            if not previous or not _same_rows(previous, whole, self.stage_columns):
+                start = self.uncalibrated_design(whole)
+                design = self._calibrated(start, whole)
+            elif not _same_rows(previous, whole, self.weight_columns):
+                start = self._weighted(start, whole)
+                design = self._calibrated(start, whole)
+            elif not _same_rows(previous, whole, self.margin_columns):
+                design = self._calibrated(start, whole)
+            previous = whole
+            yield self._of_kept_rows(design, table, whole)
 
-    def design(self, table: ArrayTable) -> Design:
+    def design(self, table: ArrayTable, frame: int = 0) -> Design:
         """The design of a frame that holds all or some of the sample's rows."""
+        whole = self._whole(table, frame)
+        design = self._calibrated(self.uncalibrated_design(whole), whole)
+        return self._of_kept_rows(design, table, whole)
+
+    def margins_with_holes(self, table: ArrayTable) -> list[str]:
+        """The columns that must be imputed before this frame can be calibrated."""
+        if self.calibration is None:
+            return []
+        return columns_with_holes(table, self.calibration, read_weights(table, self.weights) > 0)
+
+    def check_margins(self, table: ArrayTable) -> None:
+        """Compare the totals with the levels that are observed, before any hole is filled."""
+        if self.calibration is not None:
+            design = self._without_holes(self.uncalibrated_design(table), table)
+            Margins.of(table, self.calibration, design.weights)
+
+    def uncalibrated_design(self, table: ArrayTable) -> Design:
+        """The design of a frame's rows as they were sampled."""
         if self.independent:
-            return Design.of_independent_rows(_length(table))
+            return Design.of_independent_rows(row_count(table))
         stages = []
-        reach: Floats = np.ones(_length(table))  # the chance of passing all the stages so far
+        reach: Floats = np.ones(row_count(table))  # the chance of passing all the stages so far
         for strata in self.stages:
             stage, fraction = strata.locate(table, reach)
             stages.append(stage)
@@ -182,27 +196,71 @@ class Sample:
         """The same strata and units, with this frame's weights if any are declared."""
         if self.weights is None:
             return design
-        weights = _weights(table, self.weights)
+        weights = read_weights(table, self.weights)
         if self.replicates is None:
             return replace(design, weights=weights)
         replicates = replication.read_replicates(table, self.replicates, self.weights, weights)
         return replace(design, weights=weights, replicates=replicates)
 
+    def _calibrated(self, start: Design, table: ArrayTable) -> Design:
+        if self.calibration is None:
+            return start
+        is_weighted = self.weights is not None or bool((start.weights != 1).any())  # by fpc=
+        if self.omits_holes:
+            start = self._without_holes(start, table)
+        replicates = self.weight_columns[1:]
+        return CalibratedDesign.of(start, table, self.calibration, replicates, is_weighted)
+
+    def _without_holes(self, design: Design, table: ArrayTable) -> Design:
+        """With weights of 0 for the rows that have a hole in a margin."""
+        complete = ~np.any([table[name].missing for name in self.margin_columns], axis=0)
+        replicates = design.replicates
+        if replicates is not None:
+            replicates = replace(replicates, weights=replicates.weights * complete)
+        return replace(design, weights=design.weights * complete, replicates=replicates)
+
+    def _whole(self, table: ArrayTable, frame: int) -> ArrayTable:
+        """The rows that are calibrated together with this frame's."""
+        if not self.calibrated_rows:
+            return table
+        return self.calibrated_rows[frame if len(self.calibrated_rows) > 1 else 0]
+
+    def _of_kept_rows(self, design: Design, table: ArrayTable, whole: ArrayTable) -> Design:
+        """From the design of all the calibrated rows, that of the frame's."""
+        if not isinstance(design, CalibratedDesign) or table is whole:
+            return design
+        position = positions_among(self._keys(table), self._keys(whole), self.columns)
+        if position is None:
+            raise DataError(
+                "The weights, the design or the margins have changed since pipe dropped rows of "
+                "this calibrated sample. Make that change before calibrating."
+            )
+        return design.of_rows(position)
+
+    def _keys(self, table: ArrayTable) -> ArrayTable:
+        """What tells rows apart. Those without a weight may have had their margins imputed."""
+        counted = read_weights(table, self.weights) > 0
+        keys = dict(table)
+        for name in set(self.margin_columns) - {*self.weight_columns, *self.stage_columns}:
+            keys[name] = replace(table[name], values=np.where(counted, table[name].values, np.nan))
+        return keys
+
 
 def _same_rows(first: ArrayTable, second: ArrayTable, names: Sequence[str]) -> bool:
     """Two frames are as long as each other, and agree in these columns."""
-    if _length(first) != _length(second):
+    if row_count(first) != row_count(second):
         return False
-    return all(_same_column(first[name], second[name]) for name in names)
+    return all(same_column(first[name], second[name]) for name in names)
 
 
-def _same_column(first: Column, second: Column) -> bool:
+def same_column(first: Column, second: Column) -> bool:
     if first is second:
         return True
     if first.levels != second.levels:
         return False
     # Compared by their bits, blanks equal each other.
-    return np.array_equal(first.values.view(np.int64), second.values.view(np.int64))
+    same_values = np.array_equal(first.values.view(np.int64), second.values.view(np.int64))
+    return same_values and np.array_equal(first.skipped, second.skipped)
 
 
 def _nesting(schema: Declarations) -> tuple[str, ...]:
@@ -212,66 +270,6 @@ def _nesting(schema: Declarations) -> tuple[str, ...]:
     if schema.group and not schema.strata:
         return (schema.group,)
     return schema.panel[:1] if schema.panel else ()
-
-
-def _nest(
-    table: ArrayTable, columns: tuple[str, ...], unit: str | None
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each row's stratum, a row of each stratum, each row's unit, and a row of each unit."""
-    length = _length(table)
-    stratum, example = cross((_complete(table, name) for name in columns), length)
-    if unit is None:
-        return stratum, example, np.arange(length), np.arange(length)
-    return stratum, example, *cross([stratum, _complete(table, unit)], length)
-
-
-def _length(table: ArrayTable) -> int:
-    return len(next(iter(table.values())).values)
-
-
-def _complete(table: ArrayTable, name: str) -> Floats:
-    values = table[name].values
-    if len(holes := np.flatnonzero(np.isnan(values))):
-        raise DataError(
-            f"The design column {name!r} has no value in rows {few(holes)}. "
-            "Fill it in from the survey's documentation, or drop those rows before declaring."
-        )
-    return values
-
-
-def _amounts(table: ArrayTable, name: str) -> Floats:
-    _complete(table, name)
-    numbers = numbers_of(table[name])
-    if numbers is None:
-        raise DataError(f"The design column {name!r} holds text. Convert it to numbers.")
-    if len(bad := np.flatnonzero((numbers < 0) | np.isinf(numbers))):
-        raise DataError(
-            f"The design column {name!r} is negative or infinite in rows {few(bad)}. "
-            "Correct those values, or drop the rows before declaring."
-        )
-    return numbers
-
-
-def _weights(table: ArrayTable, name: str | None) -> Floats:
-    return np.ones(_length(table)) if name is None else _amounts(table, name)
-
-
-def _sampling_fractions(
-    table: ArrayTable, name: str, stratum: Ints, example: Ints, sampled: Ints
-) -> Floats:
-    values = _amounts(table, name)
-    remedy = "Give each stratum's number of units in the population, or its sampling fraction."
-    if len(odd := np.flatnonzero(~np.isclose(values, values[example][stratum], atol=0))):
-        raise DataError(f"fpc {name!r} varies within a stratum, in rows {few(odd)}. {remedy}")
-    given = values[example]
-    if given.max() <= 1 and given.all():
-        return given
-    if (short := given < sampled).any():
-        raise DataError(
-            f"fpc {name!r} is {few(given[short])} in strata where {few(sampled[short])} units "
-            f"were sampled. {remedy}"
-        )
-    return sampled / given
 
 
 def _describe(schema: Declarations, stages: list[Strata], df: int) -> tuple[str, ...]:
@@ -292,3 +290,9 @@ def _describe(schema: Declarations, stages: list[Strata], df: int) -> tuple[str,
             "all units, which tends to overstate the variance."
         )
     return tuple(notes)
+
+
+def _describe_calibration(calibration: Calibration) -> str:
+    margins = ", ".join(" x ".join(columns) for columns in calibration.totals)
+    bounds = "" if calibration.bounds is None else f" within {calibration.bounds}"
+    return f"Weights calibrated to {margins} ({calibration.method}{bounds})."

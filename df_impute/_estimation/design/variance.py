@@ -40,20 +40,41 @@ class Stage:
         """The spread of the units' weighted totals within their strata."""
         unit, example = renumber(self.unit[rows])
         stratum = self.stratum[self.unit[rows[example]]]
-        totals = sum_by(unit, len(example), values, weights)
-        sums = sum_by(stratum, len(self.sampled), totals)
+        totals = sum_by(unit, len(example), values, weights)  # (units with a row, k)
+        sums = sum_by(stratum, len(self.sampled), totals)  # (strata, k)
 
+        # Squares about each stratum's mean are the plain squares less those of the mean. Taken
+        # this way, sparse totals stay sparse.
         lonely = self.sampled == 1
-        factor = self.scale * self.sampled / np.maximum(self.sampled - 1, 1)
+        factor = self._factor
         squares = form(totals, factor[stratum])
         covariance = squares - form(sums, np.where(lonely, 0, factor / self.sampled))
-        if (share := factor[lonely].sum(keepdims=True)).any():
+
+        share = factor[lonely].sum(keepdims=True)
+        if share.any():
             # A lone unit is compared with the mean of all units, and not with zero.
-            own, centre = (factor * lonely) @ sums / share, sums.sum(axis=0) / self.sampled.sum()
+            own = (factor * lonely) @ sums / share
+            centre = sums.sum(axis=0) / self.sampled.sum()
             covariance += form((own - centre)[None], share) - form(own[None], share)
+
         exact = variances(covariance) <= 1e-13 * variances(squares)  # only rounding error is left
         covariance[exact] = covariance[..., exact] = 0
         return covariance
+
+    def deviations(self, totals: Floats) -> Floats:
+        """From the units' (units, p) totals of x, the D that makes D'Z their covariance with Z."""
+        lonely = self.sampled == 1
+        means = sum_by(self.stratum, len(self.sampled), totals) / self.sampled[:, None]
+        means[lonely] = totals.sum(axis=0) / self.sampled.sum()
+        deviations = (totals - means[self.stratum]) * self._factor[self.stratum, None]
+        # Each unit is part of the mean that the lone ones are compared with.
+        of_lone_units = deviations[lonely[self.stratum]].sum(axis=0)
+        return np.asarray(deviations - of_lone_units / self.sampled.sum())
+
+    @property
+    def _factor(self) -> Floats:
+        """(strata,) on each sum of squares: n / (n - 1), times the correction."""
+        return self.scale * self.sampled / np.maximum(self.sampled - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +127,15 @@ class Design:
     def of_independent_rows(cls, count: int) -> Self:
         stage = Stage(np.arange(count), np.zeros(count, np.intp), np.array([count]), np.ones(1))
         return cls(np.ones(count), count - 1.0, (stage,), independent=True)
+
+    @property
+    def uncalibrated(self) -> "Design":
+        """The design to make replicates from. It has any calibrated rows that the frame lacks."""
+        return self
+
+    def recalibrated(self, weights: Floats) -> Floats:
+        """The frame's weights, if `uncalibrated` had these, or each line of them, for its own."""
+        return weights
 
     def covariance_of_total(self, values: Matrix, rows: Ints, form: Form = gram) -> Floats:
         """The (k, k) covariance of the weighted column totals of `values`.
