@@ -22,9 +22,9 @@ def positions_among(kept: ArrayTable, whole: ArrayTable, names: Sequence[str]) -
     kinds = np.unique(as_bytes.ravel(), return_inverse=True)[1]
     offered = kinds[:count]
     wanted = kinds[count:]
-    if (
-        np.bincount(wanted, minlength=len(kinds)) > np.bincount(offered, minlength=len(kinds))
-    ).any():
+    supply = np.bincount(offered, minlength=len(kinds))
+    demand = np.bincount(wanted, minlength=len(kinds))
+    if (demand > supply).any():
         return None
 
     # The nth kept row of a kind gets the nth row of that kind.
