@@ -188,6 +188,7 @@ def overview(completed: Completed, sample: Sample) -> tuple[str, dict[str, list[
         run = completed.run
         shape += f"; seed {run.settings['seed']}, {counted(run.sweeps, 'sweep')}"
         columns = _filled_columns(run)
+        notes += run.about_parts()
         if names := unmixed(run):
             notes.append(f"Not mixed: {few(names)}. Go on with resume().")
         if names := list(unmodelled_columns(completed.validated)):

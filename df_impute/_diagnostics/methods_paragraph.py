@@ -90,13 +90,16 @@ def _models(run: Run, drawn: list[str], schema: Declarations) -> list[str]:
         f"We imputed {'; '.join(ways)}.",
         f"The models could use {fewest}{counted(sizes[-1], 'predictor')}{among}.",
     ]
+    sentences += run.about_parts()
     if run.settings.get("analysis"):
         sentences.append(f"Draws were made compatible with the model {run.settings['analysis']}.")
-    sentences += [
-        f"As a sensitivity analysis, the imputed values of {shift['column']} were then shifted "
-        f"(by={shift['by']}, scale={shift['scale']}), which departs from missing at random."
-        for shift in run.settings.get("shifts", ())
-    ]
+    for shift in run.settings.get("shifts", ()):
+        where = f" where {shift['where']}" if shift.get("where") else ""
+        sentences.append(
+            f"As a sensitivity analysis, the imputed values of {shift['column']}{where} were then "
+            f"shifted (by={shift['by']}, scale={shift['scale']}), which departs from missing at "
+            "random."
+        )
     if cells := round(sum(run.events.values()) / len(run.chains)):
         sentences.append(f"On average, {counted(cells, 'cell')} needed a fallback.")
     return sentences
