@@ -129,7 +129,7 @@ class Universe:
             notes.append(f"Rows that skipped {few(valued)} count with the value declared for them.")
         if design:
             notes += self.sample.notes
-        if schema.weights is None and not schema.fpc:
+        if schema.weights is None and not schema.fpc and not schema.calibration:
             notes.append("Unweighted: no weights= are declared.")
         return [*notes, *filter(None, [self._holes, *map(self._legend, self._shown)])]
 

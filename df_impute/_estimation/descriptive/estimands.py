@@ -1,36 +1,36 @@
 """Descriptive statistics of some columns, in every domain of every completed frame, pooled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
-from df_impute._arrays.columns import Column, Kind
+from df_impute._arrays.columns import ArrayTable, Column, Kind
 from df_impute._arrays.grouping import labels_at, numbers_of
-from df_impute._estimation.descriptive.statistics import (
-    GroupedValues,
-    Statistic,
-    compute,
-    correlations,
-    totals,
-)
+from df_impute._estimation.descriptive.measures import Computed, GroupedValues, Statistic
+from df_impute._estimation.descriptive.statistics import correlations, totals
 from df_impute._estimation.design.df_sources import Groups, Support
 from df_impute._estimation.design.variance import Design, variances
-from df_impute._estimation.pooling.rubins_rules import JOINT_LIMIT, Analysis, Pooled, pool
+from df_impute._estimation.pooling.rubins_rules import JOINT_LIMIT, Analysis, Key, Pooled, pool
 from df_impute._estimation.universe import Scene, Universe
 from df_impute.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
 class Estimand:
-    """Something to estimate in each domain: one number, or one for each of `classes`."""
+    """Something to estimate in each domain: one number, or one for each of `classes`.
+
+    By default a statistic gets the numbers in the columns `names`, or a row's class is its value
+    in the first. `read` gives other (rows,) arrays in their place, and NaN leaves a row out.
+    """
 
     names: tuple[str, ...]
     terms: tuple[str, ...]
     classes: Floats | None = None
     quantile: float = np.nan
+    read: Callable[[ArrayTable], list[Floats]] | None = None
 
 
 def amount(universe: Universe, name: str, quantile: float = np.nan) -> Estimand:
@@ -49,13 +49,20 @@ def amount(universe: Universe, name: str, quantile: float = np.nan) -> Estimand:
     )
 
 
+def number(universe: Universe, name: str) -> Estimand:
+    """A column that must hold amounts, as an income does."""
+    if not _is_amount(universe.columns[name]):
+        raise DataError(f"{name!r} holds labels or codes. Give its levels amounts with pipe.")
+    return amount(universe, name)
+
+
 def is_indicator(universe: Universe, target: Estimand) -> bool:
     """Whether each row counts 0 or 1, so that the mean is a share and the total a count."""
-    [name] = target.names
+    name = target.names[0]
     if target.classes is not None or not _is_amount(universe.columns[name]):
         return True
     for scene in universe.scenes():
-        values = _read(target, scene.table[name])
+        values = amounts_in(scene.table[name])
         if not ((values == 0) | (values == 1) | np.isnan(values)).all():
             return False
     return True
@@ -92,31 +99,46 @@ def pairs(universe: Universe, names: Sequence[str]) -> list[Estimand]:
 
 
 def summarise(universe: Universe, targets: Sequence[Estimand], statistic: Statistic) -> Pooled:
-    """Pool a statistic."""
+    """Pool a statistic of each target in each domain."""
     keys = [(term, *domain) for t in targets for domain in universe.domains for term in t.terms]
 
     def analyses() -> Iterator[Analysis]:
-        support = None
-        for scene, design in zip(universe.scenes(), universe.designs(), strict=True):
+        for i, (scene, design) in enumerate(
+            zip(universe.scenes(), universe.designs(), strict=True)
+        ):
             cells = _cells(scene, design, targets, len(universe.domains))
-            squares = np.maximum(cells.total(cells.weights), 1e-300)
-            sizes = {"n": cells.n, "weighted_n": cells.weighted_n}
-            sizes["kish_n"] = cells.weighted_n**2 / squares
+            with np.errstate(divide="ignore", invalid="ignore"):  # an empty group gives NaN
+                computed = statistic(cells)
             df = _textbook_df(statistic, cells) if design.independent else design.df
-            sizes = {name: size[cells.owner] for name, size in sizes.items()}
-            estimate, covariance = compute(statistic, cells)
-            comparable = len(keys) > 1 and covariance.ndim == 2
-            if support is None and comparable and np.isfinite(df).all():
-                groups = Groups.of(
-                    design, cells.rows, cells.group, cells.owner, variances(covariance)
-                )
-                support = Support.of(groups, len(keys))
-            yield Analysis(keys, estimate, covariance, df, sizes, not design.independent, support)
+            yield as_analysis(keys, cells, computed, df, first=i == 0)
 
     pooled = pool(analyses())
-    if not len(answered := np.flatnonzero(pooled.sizes["n"])):
+    answered = np.flatnonzero(pooled.sizes["n"])
+    if not len(answered):
         raise DataError("None of the selected rows has a value to analyse. Widen the selection.")
     return pooled.take(answered)
+
+
+def as_analysis(
+    keys: Sequence[Key], cells: GroupedValues, computed: Computed, df: Floats | float, first: bool
+) -> Analysis:
+    """One frame's estimates with their sizes. The `first` frame also tells their units, for all."""
+    design = cells.design
+    estimate, covariance, srs_variance = computed
+    squares = np.maximum(cells.total(cells.weights), 1e-300)
+    sizes = {
+        "n": cells.n[cells.owner],
+        "weighted_n": cells.weighted_n[cells.owner],
+        "kish_n": (cells.weighted_n**2 / squares)[cells.owner],
+    }
+    if srs_variance is not None and not design.independent:
+        sizes["srs_variance"] = srs_variance
+    support = None
+    comparable = len(keys) > 1 and covariance.ndim == 2
+    if first and comparable and np.isfinite(df).all():
+        groups = Groups.of(design, cells.rows, cells.group, cells.owner, variances(covariance))
+        support = Support.of(groups, len(keys))
+    return Analysis(keys, estimate, covariance, df, sizes, not design.independent, support)
 
 
 def _textbook_df(statistic: Statistic, cells: GroupedValues) -> Floats | float:
@@ -134,14 +156,17 @@ def _cells(
     values = []
     for i, target in enumerate(targets):
         part = scene.answering(target.names)
-        columns = [scene.table[name] for name in target.names]
+        columns = _read(target, scene.table)
+        if target.read is not None:
+            part = part.only(~np.isnan(np.sum(columns, axis=0))[part.rows])
         rows.append(part.rows)
         groups.append(i * domains + part.domain)
-        values.append([_read(target, column)[part.rows] for column in columns])
         if target.classes is None:
             slots.append(np.zeros(len(part.rows), np.intp))
+            values.append([column[part.rows] for column in columns])
         else:
-            slots.append(np.searchsorted(target.classes, columns[0].values[part.rows]))
+            slots.append(np.searchsorted(target.classes, columns[0][part.rows]))
+            values.append([np.ones(len(part.rows))])
     return GroupedValues(
         design,
         np.concatenate(rows),
@@ -150,6 +175,7 @@ def _cells(
         np.concatenate(values, axis=1),
         np.repeat([len(target.terms) for target in targets], domains),
         np.repeat([target.quantile for target in targets], domains),
+        scene.table,
     )
 
 
@@ -159,8 +185,15 @@ def _is_amount(column: Column) -> bool:
     return column.kind is Kind.ORDINAL and numbers_of(column) is not None
 
 
-def _read(target: Estimand, column: Column) -> Floats:
+def _read(target: Estimand, table: ArrayTable) -> list[Floats]:
+    if target.read is not None:
+        return target.read(table)
     if target.classes is not None:
-        return np.ones(len(column.values))
+        return [table[name].values for name in target.names]
+    return [amounts_in(table[name]) for name in target.names]
+
+
+def amounts_in(column: Column) -> Floats:
+    """A column's numbers. Of two labels, the second counts as 1."""
     numbers = numbers_of(column) if _is_amount(column) else None
     return column.values if numbers is None else numbers

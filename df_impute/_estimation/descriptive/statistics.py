@@ -1,121 +1,84 @@
-"""Means, totals, shares, quantiles and correlations for many groups of one frame at once.
+"""Means, totals, ratios, deviations, shares, quantiles and correlations, on arrays."""
 
-Sparse matrices keep the cost in step with the rows, however many groups there are.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Self, TypeAlias
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.grouping import members, renumber
-from df_impute._estimation.design.variance import Design, Form, rescaled, sum_by, variances
-from df_impute._estimation.pooling.rubins_rules import JOINT_LIMIT
+from df_impute._estimation.descriptive.measures import Computed, Measure, Statistic
+from df_impute._estimation.descriptive.measures import GroupedValues as GroupedValues
+from df_impute._estimation.design.variance import rescaled, sum_by, variances
 from df_impute._estimation.pooling.scales import critical_value
-from df_impute._numerics.linear.algebra import Matrix, gram, gram_diagonal
-
-
-@dataclass(frozen=True, eq=False)
-class GroupedValues:
-    """The values that enter some estimates. A group is one target in one domain.
-
-    Attributes
-    ----------
-    rows, group, slot : (cells,) the frame's row, its group, and which of the group's estimates.
-    values : (columns, cells)
-    widths : (groups,) how many estimates each group has: its levels, or 1.
-    quantiles : (groups,) the quantile that each group wants, if any.
-    """
-
-    design: Design
-    rows: Ints
-    group: Ints
-    slot: Ints
-    values: Floats
-    widths: Ints
-    quantiles: Floats
-
-    @classmethod
-    def of_groups(cls, design: Design, rows: Ints, group: Ints, values: Floats, count: int) -> Self:
-        """With one estimate in each of `count` groups."""
-        widths = np.ones(count, np.intp)
-        return cls(design, rows, group, np.zeros_like(group), values, widths, widths * np.nan)
-
-    @property
-    def form(self) -> Form:
-        """Very many estimates get only their variances."""
-        return gram if len(self.owner) <= JOINT_LIMIT else gram_diagonal
-
-    @cached_property
-    def weights(self) -> Floats:
-        return self.design.weights[self.rows]
-
-    @cached_property
-    def n(self) -> Floats:
-        return np.bincount(self.group, minlength=len(self.widths)).astype(float)
-
-    @cached_property
-    def weighted_n(self) -> Floats:
-        return self.total(1.0)
-
-    @cached_property
-    def owner(self) -> Ints:
-        """The group of each estimate."""
-        return np.repeat(np.arange(len(self.widths)), self.widths)
-
-    def total(self, values: Floats | float) -> Floats:
-        return np.bincount(self.group, self.weights * values, len(self.widths)).astype(float)
-
-    def spread(self, values: Floats | float) -> Matrix:
-        """(cells, estimates): each value in the column of its own estimate."""
-        from scipy import sparse
-
-        count = len(self.rows)
-        column = (np.cumsum(self.widths) - self.widths)[self.group] + self.slot
-        entries = (np.full(count, values), column, np.arange(count + 1))
-        return sparse.csr_array(entries, (count, len(self.owner)))
-
-    def replicated(self, *values: Floats | float) -> list[Floats]:
-        """(replicates, estimates) totals of each of `values`."""
-        assert self.design.replicates is not None
-        weights = self.design.replicates.weights[:, self.rows]
-        return [weights @ self.spread(each) for each in values]
-
-    def covariance_of_total(self, values: Floats | float) -> Floats:
-        """Of each estimate's weighted sum of its cells' values."""
-        return self.design.covariance_of_total(self.spread(values), self.rows, self.form)
-
-
-Statistic: TypeAlias = Callable[
-    [GroupedValues], tuple[Floats, Floats]
-]  # estimates and their covariance
+from df_impute._numerics.linear.algebra import Matrix, gram
 
 
 def compute(statistic: Statistic, cells: GroupedValues) -> tuple[Floats, Floats]:
-    """Run a statistic. An empty group gives NaN."""
+    """A statistic's estimates and their covariance. An empty group gives NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return statistic(cells)
+        return statistic(cells)[:2]
 
 
-def totals(cells: GroupedValues) -> tuple[Floats, Floats]:
-    return cells.weights @ cells.spread(cells.values[0]), cells.covariance_of_total(cells.values[0])
+def _mean(cells: GroupedValues, weights: Floats) -> Floats:
+    if weights is cells.weights:
+        return cells.mean.copy()
+    return cells.mean + cells.total(cells.centred, weights) / cells.total(1.0, weights)
 
 
-def means(cells: GroupedValues) -> tuple[Floats, Floats]:
-    mean = cells.total(cells.values[0]) / cells.weighted_n
-    centred = cells.values[0] - mean[cells.group]
-    if (replicates := cells.design.replicates) is not None:
-        sums, sizes = cells.replicated(centred, 1.0)
-        covariance = replicates.covariance(mean, mean + sums / sizes, cells.form)
-    else:
-        covariance = cells.covariance_of_total(centred / cells.weighted_n[cells.group])
-    return mean, _within_groups(cells, covariance)
+def _mean_influence(cells: GroupedValues, mean: Floats) -> Floats:
+    return np.asarray(cells.centred / cells.weighted_n[cells.group])
 
 
-def shares(cells: GroupedValues) -> tuple[Floats, Floats]:
+means = Measure(_mean, _mean_influence)
+
+
+def _ratio(cells: GroupedValues, weights: Floats) -> Floats:
+    numerator, denominator = cells.values
+    return cells.total(numerator, weights) / cells.total(denominator, weights)
+
+
+def _ratio_influence(cells: GroupedValues, ratio: Floats) -> Floats:
+    numerator, denominator = cells.values
+    residual = numerator - ratio[cells.group] * denominator
+    return np.asarray(residual / cells.total(denominator)[cells.group])
+
+
+ratios = Measure(_ratio, _ratio_influence)
+
+
+def _deviation(cells: GroupedValues, weights: Floats) -> Floats:
+    """With the factor n / (n - 1), so that equal weights give the textbook's value."""
+    size = cells.total(1.0, weights)
+    shift = cells.total(cells.centred, weights) / size
+    variance = cells.total(cells.centred**2, weights) / size - shift**2
+    return np.sqrt(np.maximum(variance, 0) * cells.n / (cells.n - 1))
+
+
+def _deviation_influence(cells: GroupedValues, deviation: Floats) -> Floats:
+    squares = cells.centred**2 * (cells.n / (cells.n - 1))[cells.group]
+    excess = squares - deviation[cells.group] ** 2
+    return np.asarray(excess / (2 * deviation * cells.weighted_n)[cells.group])
+
+
+deviations = Measure(_deviation, _deviation_influence)
+
+
+def totals(cells: GroupedValues) -> Computed:
+    values = cells.values[0]
+    total = cells.weights @ cells.spread(values)
+    # A cell counts as zero in the other estimates of its group.
+    size = cells.weighted_n[cells.owner]
+    is_count = cells.widths[cells.owner] > 1
+    of_amounts = cells.total(cells.centred**2)[cells.owner]
+    squares = np.where(is_count, total * (1 - total / size), of_amounts)
+    srs_variance = size * squares / (cells.n - 1)[cells.owner]
+    return Computed(total, cells.covariance_of_total(values), srs_variance)
+
+
+def shares(cells: GroupedValues) -> Computed:
+    """The means of one indicator for each level, without the cost of filling in their zeros."""
+
     def whole(counts: Floats) -> Floats:
         """For each estimate's line, the sum over its group."""
         return np.asarray(sum_by(cells.owner, len(cells.widths), counts)[cells.owner])
@@ -124,10 +87,12 @@ def shares(cells: GroupedValues) -> tuple[Floats, Floats]:
     counts = cells.weights @ indicators
     sizes = whole(counts)
     share = counts / sizes
-    if (replicates := cells.design.replicates) is not None:
-        [replicated] = cells.replicated(1.0)
+    srs_variance = share * (1 - share) / (cells.n - 1)[cells.owner]
+    replicates = cells.design.replicates
+    if replicates is not None:
+        replicated = cells.replicated(lambda weights: weights @ indicators)
         covariance = replicates.covariance(share, replicated / whole(replicated.T).T, cells.form)
-        return share, _within_groups(cells, covariance)
+        return Computed(share, cells.within_groups(covariance), srs_variance)
     # A share varies as its count does, less that share of its group's count.
     known = np.nan_to_num(share)
     if cells.form is gram:
@@ -137,7 +102,7 @@ def shares(cells: GroupedValues) -> tuple[Floats, Floats]:
     else:
         form = partial(_squares_about_shares, known, cells.owner)
         covariance = cells.design.covariance_of_total(indicators, cells.rows, form)
-    return share, _within_groups(cells, rescaled(covariance, 1 / sizes))
+    return Computed(share, cells.within_groups(rescaled(covariance, 1 / sizes)), srs_variance)
 
 
 def _squares_about_shares(share: Floats, owner: Ints, counts: Matrix, weights: Floats) -> Floats:
@@ -145,7 +110,9 @@ def _squares_about_shares(share: Floats, owner: Ints, counts: Matrix, weights: F
     from scipy import sparse
 
     entries = sparse.coo_array(counts)
-    line, level, count = entries.row.astype(np.intp), entries.col, entries.data
+    line = entries.row.astype(np.intp)
+    level = entries.col
+    count = entries.data
     cell, example = renumber(line * len(share) + owner[level])
     whole = np.bincount(cell, count)
     own = weights[line] * count * (count - 2 * share[level] * whole[cell])
@@ -153,7 +120,7 @@ def _squares_about_shares(share: Floats, owner: Ints, counts: Matrix, weights: F
     return np.asarray(np.bincount(level, own, len(share)) + share**2 * squares[owner])
 
 
-def quantiles(cells: GroupedValues) -> tuple[Floats, Floats]:
+def quantiles(cells: GroupedValues) -> Computed:
     """The smallest value with at least the wanted share of the weight at or below it.
 
     The standard error is Woodruff's: that of the share, carried through the quantile function
@@ -172,16 +139,32 @@ def quantiles(cells: GroupedValues) -> tuple[Floats, Floats]:
 
     estimate = at(cells.quantiles)
     below = (cells.values <= estimate[cells.group]).astype(float)
-    share, covariance = means(replace(cells, values=below))
+    share, covariance, srs_variance = means(replace(cells, values=below))
+    assert srs_variance is not None
     df = cells.n - 1 if cells.design.independent else max(cells.design.df, 1)
     margin = critical_value(df, 0.95) * np.sqrt(variances(covariance))
-    low, high = np.maximum(share - margin, 0), np.minimum(share + margin, 1)
+    low = np.maximum(share - margin, 0)
+    high = np.minimum(share + margin, 1)
     slope = np.where(margin == 0, 0, (at(high) - at(low)) / (high - low))
     slope[share == 1] = np.nan  # the sample says nothing about what lies beyond its maximum
-    return estimate, rescaled(covariance, slope)
+    return Computed(estimate, rescaled(covariance, slope), srs_variance * slope**2)
 
 
-def correlations(cells: GroupedValues) -> tuple[Floats, Floats]:
+def _fisher_z(cells: GroupedValues, weights: Floats) -> Floats:
+    """Of two columns that have been standardised."""
+    x, y = cells.values
+    size = cells.total(1.0, weights)
+    mx, my, xx, yy, xy = (cells.total(v, weights) / size for v in (x, y, x * x, y * y, x * y))
+    return fisher_z((xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2)))
+
+
+def _fisher_z_influence(cells: GroupedValues, z: Floats) -> Floats:
+    x, y = cells.values
+    of_r = x * y - np.tanh(z)[cells.group] * (x * x + y * y) / 2
+    return np.asarray(of_r * (np.cosh(z) ** 2 / cells.weighted_n)[cells.group])
+
+
+def correlations(cells: GroupedValues) -> Computed:
     """Fisher's z of Pearson's correlation."""
 
     def standardised(values: Floats) -> Floats:
@@ -190,37 +173,19 @@ def correlations(cells: GroupedValues) -> tuple[Floats, Floats]:
         spread = np.sqrt(cells.total(centred**2) / cells.weighted_n)
         return centred / np.where(spread > 1e-13 * np.abs(mean), spread, np.nan)[cells.group]
 
-    x, y = map(standardised, cells.values)
-    r = cells.total(x * y) / cells.weighted_n
-    z = fisher_z(r)
-    if (replicates := cells.design.replicates) is not None:
-        size, *sums = cells.replicated(1.0, x, y, x * x, y * y, x * y)
-        mx, my, xx, yy, xy = np.array(sums) / size
-        replicated = fisher_z((xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2)))
-        return z, _within_groups(cells, replicates.covariance(z, replicated, cells.form))
-
-    influence = x * y - r[cells.group] * (x * x + y * y) / 2
-    influence *= (np.cosh(z) ** 2 / cells.weighted_n)[cells.group]
-    covariance = cells.covariance_of_total(np.nan_to_num(influence))
+    values = np.array([standardised(column) for column in cells.values])
+    computed = Measure(_fisher_z, _fisher_z_influence)(replace(cells, values=values))
     if not cells.design.independent:
-        return z, _within_groups(cells, covariance)
+        return computed
+    # Independent rows get the textbook's variance, and keep their correlations between estimates.
     textbook = np.where(cells.n > 3, 1 / (cells.n - 3), np.nan)
-    if covariance.ndim == 1:
-        return z, textbook
+    if computed.covariance.ndim == 1:
+        return Computed(computed.estimate, textbook)
+    covariance = np.nan_to_num(computed.covariance)
     covariance = rescaled(covariance, np.sqrt(textbook / variances(covariance)))
     np.fill_diagonal(covariance, textbook)
-    return z, covariance
+    return Computed(computed.estimate, covariance)
 
 
 def fisher_z(r: Floats) -> Floats:
     return np.arctanh(np.clip(r, -1 + 1e-15, 1 - 1e-15))
-
-
-def _within_groups(cells: GroupedValues, covariance: Floats) -> Floats:
-    """Finish the covariance of statistics that divide by their group's size."""
-    alone = cells.design.within_one_unit(cells.rows, cells.group, len(cells.widths))
-    factor: Floats = np.where(alone, np.nan, 1.0)
-    if cells.design.independent:  # each group is then a simple random sample of its own
-        rows = len(cells.design.weights)
-        factor = factor * np.sqrt(cells.n / (cells.n - 1) * (rows - 1) / rows)
-    return rescaled(covariance, factor[cells.owner])

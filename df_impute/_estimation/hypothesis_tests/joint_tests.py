@@ -31,9 +31,10 @@ class JointTest:
         return float(special.fdtrc(self.df1, self.df2, self.statistic))
 
     def __repr__(self) -> str:
+        riv = f", riv = {self.riv:.3g}" if self.riv else ""
         return (
             f"{self.method}: F({self.df1:g}, {self.df2:.1f}) = {self.statistic:.4g}, "
-            f"p_value = {self.p_value:.3g}, riv = {self.riv:.3g}"
+            f"p_value = {self.p_value:.3g}{riv}"
         )
 
 
@@ -101,6 +102,8 @@ def chi_squares(statistics: Floats, k: float, complete_df: float = np.inf) -> Jo
     For F tests, pass k times each statistic, and their denominator df as `complete_df`.
     """
     m = len(statistics)
+    if m == 1:
+        return _likelihood_ratio(statistics, k, complete_df)
     roots = np.sqrt(statistics)
     riv = float((1 + 1 / m) * np.var(roots - roots[0], ddof=1))
     statistic = float(statistics.mean() / k - riv * (m + 1) / (m - 1)) / (1 + riv)
@@ -115,10 +118,17 @@ def likelihood_ratios(method: str, statistics: Floats, common: float, k: int) ->
     D3, and the fit to the stacked imputations for D4.
     """
     m = len(statistics)
+    if m == 1:
+        return _likelihood_ratio(statistics, k)
     t = k * (m - 1)
     riv = max(float((m + 1) * (statistics.mean() - common) / t), 0.0)
     df = _large_sample_df(k, m, riv) if method == "D3" else t * (1 + _inverse(riv)) ** 2
     return JointTest(method, max(common, 0.0) / (k * (1 + riv)), k, df, riv)
+
+
+def _likelihood_ratio(statistics: Floats, k: float, df: float = np.inf) -> JointTest:
+    """With one frame, all three ways of pooling are the plain test."""
+    return JointTest("Likelihood ratio", float(statistics[0] / k), k, df, 0.0)
 
 
 def _inverse(value: float) -> float:

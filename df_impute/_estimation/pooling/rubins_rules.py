@@ -1,6 +1,6 @@
 """Rubin's rules, with the degrees of freedom of Barnard and Rubin (1999)."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -17,6 +17,7 @@ from df_impute.errors import DataError
 Key: TypeAlias = tuple[Label, ...]  # a term, then its domain's label in each `by` column
 
 JOINT_LIMIT = 1500  # with more estimates than this, only their variances are kept
+_KEPT_COVARIANCES = 2_000_000  # up to this many cells, each frame's own covariance is kept too
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Pooled:
     draws : (m, k) estimates.
     within : (k, k) their mean covariance, or (k,) their mean variances.
     design_based, support : as in `Analysis`.
+    each_within : (m, k, k) the covariance in each imputation, if it is kept.
     """
 
     keys: Sequence[Key]
@@ -76,6 +78,7 @@ class Pooled:
     sizes: Mapping[str, Floats]
     design_based: bool = False
     support: Support | None = None
+    each_within: Floats | None = None
 
     @property
     def m(self) -> int:
@@ -145,6 +148,14 @@ class Pooled:
         return self.missing_share + (1 - self.missing_share) * 2 / (self.df + 3)
 
     @property
+    def deff(self) -> Floats | None:
+        """Kish's design effect, if it is known. It leaves out the variance between imputations."""
+        if "srs_variance" not in self.sizes:
+            return None
+        srs_variance = self.sizes["srs_variance"]
+        return self.within_variance / np.where(srs_variance > 0, srs_variance, np.nan)
+
+    @property
     def relative_efficiency(self) -> Floats:
         return 1 / (1 + self.fmi / self.m)
 
@@ -160,11 +171,26 @@ class Pooled:
 
     def imputations_needed(self, cv: float) -> int:
         """Von Hippel's (2020) rule, from the upper 95% limit of the largest fmi."""
+        if self.m == 1:
+            raise DataError("These estimates rest on no imputations. Impute first, as a pilot.")
         fmi = np.max(self.fmi, where=self.between_variance > 0, initial=0, keepdims=True)
         upper = special.expit(special.logit(fmi) + special.ndtri(0.975) * np.sqrt(2 / self.m))
         return max(2, int(np.ceil(1 + (np.nan_to_num(upper[0], nan=1) / cv) ** 2 / 2)))
 
+    def each_frame(self) -> Iterator[Self]:
+        """The result of each imputation. Where its own covariance is not kept, the mean serves."""
+        own = self.each_within
+        # `within` may have been replaced since pooling.
+        if own is not None and not np.allclose(own.mean(axis=0), self.within, 1e-9, 0, True):
+            own = None
+        for i in range(self.m):
+            within = self.within if own is None else own[i]
+            yield replace(self, draws=self.draws[[i]], within=within, each_within=None)
+
     def take(self, index: Ints) -> Self:
+        each_within = self.each_within
+        if each_within is not None:
+            each_within = each_within[:, index][:, :, index]
         return replace(
             self,
             keys=[self.keys[i] for i in index],
@@ -173,6 +199,7 @@ class Pooled:
             complete_df=self.complete_df[index],
             sizes={name: size[index] for name, size in self.sizes.items()},
             support=self.support.take(index) if self.support else None,
+            each_within=each_within,
         )
 
     def with_df(self, complete_df: float) -> Self:
@@ -193,13 +220,18 @@ class Pooled:
     def combined(self, keys: Sequence[Key], weights: Floats) -> Self:
         """Linear combinations of the estimates, one for each line of `weights`."""
         used = np.flatnonzero(weights.any(axis=0))
-        part, weights = self.take(used), weights[:, used]
+        part = self.take(used)
+        weights = weights[:, used]
         if part.within.ndim == 1 and len(used) > 1:
             raise DataError(
                 "This result holds variances but no covariances. Past "
                 f"{JOINT_LIMIT:,} estimates, narrow the analysis with where=. For pool, return a "
                 "covariance matrix: a robust fit of lifelines keeps none, but statsmodels' does."
             )
+        each_within = part.each_within
+        if each_within is not None:
+            is_small = self.m * len(keys) ** 2 <= _KEPT_COVARIANCES
+            each_within = weights @ each_within @ weights.T if is_small else None
         return replace(
             self,
             keys=keys,
@@ -208,11 +240,12 @@ class Pooled:
             complete_df=np.where(weights != 0, part.complete_df, np.inf).min(axis=1),
             sizes={},
             support=part.support.combined(weights) if part.support else None,
+            each_within=each_within,
         )
 
 
 def pool(analyses: Iterable[Analysis]) -> Pooled:
-    """Combine analyses by their keys, holding one covariance matrix at a time.
+    """Combine analyses by their keys, holding one large covariance matrix at a time.
 
     An estimate that any analysis lacks is NaN: the imputations that have it are no random sample.
     The complete-data df are those of the first analysis, as in R's mice.
@@ -221,17 +254,20 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
     light = []
     first = None
     within: Floats = np.zeros(0)
+    each_within = []
     for analysis in analyses:
         keys.update(dict.fromkeys(analysis.keys))
         light.append(replace(analysis, covariance=np.zeros(len(analysis.keys))))
-        if first is None:
-            first, within = analysis, analysis.covariance.copy()
-        else:
-            within += analysis.aligned(first.keys).covariance
+        first = first or analysis
+        covariance = analysis.aligned(first.keys).covariance
+        within = covariance.copy() if len(light) == 1 else within + covariance
+        if covariance.ndim == 2 and covariance.size * len(light) <= _KEPT_COVARIANCES:
+            each_within.append(covariance)
     if first is None:
         raise DataError("There is nothing to pool.")
     order = list(keys)
     light = [analysis.aligned(order) for analysis in light]
+    same_keys = len(order) == len(first.keys)
     return Pooled(
         order,
         np.array([analysis.estimate for analysis in light]),
@@ -239,7 +275,8 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
         np.full(len(order), light[0].df, dtype=float),
         {name: np.mean([each.sizes[name] for each in light], axis=0) for name in first.sizes},
         first.design_based,
-        first.support if len(order) == len(first.keys) else None,
+        first.support if same_keys else None,
+        np.array(each_within) if same_keys and len(each_within) == len(light) else None,
     )
 
 

@@ -136,6 +136,26 @@ class Means(Scale):
 
 
 @dataclass(frozen=True)
+class StandardisedMeans(Means):
+    """Standardised shares are not those of a two-way table, so they are tested as means are."""
+
+    def shares(self, pooled: Pooled) -> Sequence[Sequence[str]]:
+        return ()
+
+
+@dataclass(frozen=True)
+class Positive(Scale):
+    """Estimates above zero, such as standard deviations, with intervals for their logarithms."""
+
+    def show(self, pooled: Pooled, level: float) -> Shown:
+        estimate = pooled.estimate
+        margin = critical_value(pooled.df, level) * pooled.std_error
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            factor = np.where(margin == 0, 1, np.exp(margin / estimate))
+            return Shown(estimate, 1.0, estimate / factor, estimate * factor)
+
+
+@dataclass(frozen=True)
 class Totals(Scale):
     """Totals, of which the `counts` have no limit below zero."""
 
