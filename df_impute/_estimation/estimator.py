@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from df_impute._data_checks.fatal_checks import check_codes
+from df_impute._display.codebook import Codebook
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.pooling.rubins_rules import Pooled
@@ -87,6 +88,7 @@ class Estimator:
         if self.df is not None:
             pooled = pooled.with_df(self.df)
             notes = [*notes, f"Complete-data df were set to {self.df:g}."]
+        about["_codebook"] = Codebook.of(self.schema)
         return Estimates(pooled, self.library, title, by=by, notes=tuple(notes), **about)
 
 
