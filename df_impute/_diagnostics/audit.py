@@ -8,7 +8,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import Column, Kind
-from df_impute._arrays.grouping import numbers_of
+from df_impute._arrays.grouping import cross, numbers_of
 from df_impute._diagnostics.unseen_pairs import UnseenPairs, unseen_pairs
 from df_impute._imputation.completed_frames import Completed
 from df_impute._imputation.plan.nesting import Units
@@ -45,7 +45,8 @@ class ColumnAudit:
     Attributes
     ----------
     donors : the observed values that a model could learn from. A value that all rows of a
-        person or group share counts once. A derived column has none.
+        person or group share counts once. After `by=`, those of the thinnest group with holes.
+        A derived column has none.
     observed, drawn : in the column's own codes. Nominal levels have no span.
     overshoot : how far a draw left the observed range, as a share of that range. Cells that
         their own bracket or censoring placed do not count.
@@ -70,6 +71,7 @@ def audit(run: Run, completed: Completed) -> dict[str, ColumnAudit]:
     schema = completed.schema
     weights = [_weights(completed, chain) for chain in range(len(run.chains))]
     nesting = [Units.of(run.table[name]) for name in schema.nesting if name in run.table]
+    groups = _groups(run, completed)
     pairs = unseen_pairs(run)
     audits = {}
     for name in run.methods:
@@ -79,7 +81,7 @@ def audit(run: Run, completed: Completed) -> dict[str, ColumnAudit]:
         drawn = np.concatenate([values for _, values in cells])
         checked = ColumnAudit(pairs=pairs.get(name))
         if run.supplied or name not in schema.derived:
-            checked.donors = _count_donors(column, nesting)
+            checked.donors = _count_donors(column, groups, rows, nesting)
         if column.kind not in (Kind.BINARY, Kind.NOMINAL):
             checked.observed = _span(column.support)
             checked.drawn = _span(drawn)
@@ -99,12 +101,22 @@ def _weights(completed: Completed, chain: int) -> Floats | None:
     return None if name is None else numbers_of(completed.table(chain, [name])[name])
 
 
-def _count_donors(column: Column, nesting: Sequence[Units]) -> int:
-    counts = [int(np.count_nonzero(column.observed))]
+def _groups(run: Run, completed: Completed) -> Ints:
+    """The group of each row, if `by=` gave each group its own models. Else all are in group 0."""
+    by = completed.table(0, run.settings["by"]) if run.settings.get("by") else {}
+    n_rows = len(next(iter(run.table.values())).values)
+    return cross((column.values for column in by.values()), n_rows)[0]
+
+
+def _count_donors(column: Column, groups: Ints, filled: Ints, nesting: Sequence[Units]) -> int:
+    """In the thinnest of the groups that hold the `filled` rows."""
+    donors = np.flatnonzero(column.observed)
     for units in nesting:
         if units.is_constant(column, declared=False):
-            counts.append(len(np.unique(units.of_row[column.observed])))
-    return min(counts)
+            _, one_of_each = cross([units.of_row[donors], groups[donors]], len(donors))
+            donors = donors[one_of_each]
+    counts = np.bincount(groups[donors], minlength=groups.max() + 1)
+    return int(counts[groups[filled]].min(initial=len(donors)))
 
 
 def _span(values: Floats) -> Span:

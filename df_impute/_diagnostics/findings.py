@@ -99,7 +99,7 @@ def _of_audit(column: Column, audit: ColumnAudit, imputed: float) -> Iterator[Fi
         detail = f"drawn {spanned(column, audit.drawn)}, observed {spanned(column, audit.observed)}"
         yield Finding(Concern.OVERSHOOT, name, audit.overshoot, detail)
     if audit.donors < _FEW_DONORS:
-        detail = f"{counted(audit.donors, 'donor')} for {counted(imputed, 'cell')}"
+        detail = f"as few as {counted(audit.donors, 'donor')}; {counted(imputed, 'cell')} imputed"
         yield Finding(Concern.DONORS, name, imputed / max(audit.donors, 1), detail)
 
 

@@ -142,3 +142,11 @@ def test_a_wide_frame_prints_briefly():
     checks = dfi.MultiplyImputed.from_frames([original.fillna(50)], original=original).diagnostics()
     assert len(repr(checks).splitlines()) < 45
     assert len(checks.to_frame()) == 120
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_separate_models_count_the_donors_of_the_thinnest_group(full):
+    full["arm"] = np.where(full.index < 40, "small", "large")
+    full.loc[25:60, "debt"] = None
+    assert table(full.mi.impute(m=2, seed=1, by="arm")).donors["debt"] == 25
+    assert table(full.mi.impute(m=2, seed=1)).donors["debt"] == ROWS - 36
