@@ -4,10 +4,11 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from df_impute._arrays.array_types import Ints, Mask
+from df_impute._arrays.array_types import Ints
 from df_impute._imputation.chain.steps import Step
 from df_impute._imputation.methods import registry
 from df_impute._imputation.outcome_models.model_set import OutcomeModels
+from df_impute._imputation.plan.changing_rows import changing_rows
 from df_impute._imputation.plan.column_steps import ColumnSteps
 from df_impute._imputation.plan.feature_layout import Feature, FeatureLayout
 from df_impute._imputation.plan.linked_columns import Links
@@ -39,9 +40,7 @@ class Plan:
         self.outcomes = OutcomeModels(request, links)
         self.notes |= self.outcomes.notes
         self.targets = {name: layout.target(name) for name in roles.drawn}
-        self.rows: dict[str, Ints] = {
-            n: np.flatnonzero(self._may_change(n)) for n in roles.changing
-        }
+        self.rows = {name: changing_rows(questionnaire, name) for name in roles.changing}
         self.order = visiting_order(roles.drawn, self._rank, links.partners, questionnaire)
         self.steps: list[Step] = []
         self.methods: dict[str, str] = {}
@@ -122,14 +121,6 @@ class Plan:
     def _unit_notes(self) -> dict[str, str]:
         units = {name: self.layout.unit_of(name) for name in self.roles.drawn}
         return {name: f"one value for each {unit.name!r}" for name, unit in units.items() if unit}
-
-    def _may_change(self, name: str) -> Mask:
-        if name in self.questionnaire.formulas:
-            inputs = self.questionnaire.schema.with_ancestors([name])
-            return reduce(np.logical_or, (self.table[other].missing for other in inputs))
-        if name in self.questionnaire.skip_values:  # the reason for a skip may be drawn
-            return ~self.questionnaire.table[name].observed
-        return self.table[name].missing
 
     def _rank(self, name: str) -> tuple[int, int, int]:
         """Fewest holes first. An analysis model's covariates come last, and then its outcome."""
