@@ -14,7 +14,7 @@ def write_calibrated_rows(archive: Archive, tables: Sequence[ArrayTable]) -> lis
     entries = []
     for i, table in enumerate(tables):
         own = [column for name, column in table.items() if i == 0 or column is not tables[0][name]]
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for place, column in enumerate(own):
             arrays[f"values {place}"] = column.values
             arrays[f"skipped {place}"] = column.skipped

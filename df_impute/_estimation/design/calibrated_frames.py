@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,11 +23,12 @@ from df_impute._estimation.unimputed import Unimputed
 from df_impute._frames.encoding import check_names, encode
 from df_impute._frames.libraries import library_of, names_of
 from df_impute._imputation import completed_frames
-from df_impute._imputation.completed_frames import Completed, Listed
+from df_impute._imputation.completed_frames import Completed, Drawn, Listed
 from df_impute._imputation.omitted_predictors import Omissions
 from df_impute._schema import coercion
 from df_impute._schema.declarations import Declarations
 from df_impute._schema.known_totals import Calibration, margin_name
+from df_impute._validation.validation import Validated, validate
 from df_impute.errors import DataError, few, warn
 
 NEW_COLUMN = "calibrated_weight"  # for a sample that declares no weights
@@ -59,7 +60,16 @@ class CalibratedFrames:
         others = (self.weights(i) for i in range(1, len(self)))
         if main and any(not np.array_equal(first[main], other[main]) for other in others):
             first = {name: np.full(len(values), np.nan) for name, values in first.items()}
-        return _with_columns(self.stored.source, first)
+        stored = self.stored
+        source = stored.stackable_source() if isinstance(stored, Drawn) else stored.source
+        return _with_columns(source, first)
+
+    @cached_property
+    def validated(self) -> Validated:
+        """The frame with its holes as it was read, with its start weights."""
+        if isinstance(self.stored, Drawn):
+            return self.stored.validated
+        return validate(self.stored.source, self.schema)
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -102,7 +112,7 @@ def with_calibrated_weights(completed: Completed, sample: Sample) -> Completed:
     """The frames as a user should see them."""
     if sample.calibration is None or isinstance(completed, CalibratedFrames):
         return completed
-    return CalibratedFrames(completed, sample)
+    return cast(Completed, CalibratedFrames(completed, sample))
 
 
 def calibrate(completed: Completed, sample: Sample, calibration: Calibration) -> Sample:
@@ -165,7 +175,7 @@ def piped(
     if sample.calibration is None:
         return completed_frames.piped(completed, function, sample.columns), sample
     has_holes = sample.margins_with_holes(completed.table(0, sample.columns))
-    shown = completed if has_holes else CalibratedFrames(completed, sample)
+    shown = completed if has_holes else with_calibrated_weights(completed, sample)
     results = completed_frames.piped(shown, function, sample.columns)
     frames = []
     dropped_rows = False

@@ -89,8 +89,9 @@ class Margins:
 
     def describe(self, total: int) -> str:
         """What messages call one of the p totals."""
-        first = int(np.searchsorted(self.owner, self.owner[total]))
-        return self.each[self.owner[total]].describe(total - first)
+        margin = int(self.owner[total])
+        first = int(np.searchsorted(self.owner, margin))
+        return self.each[margin].describe(total - first)
 
     def names(self, totals: Mask) -> str:
         """The margins that own some of the p totals."""

@@ -68,9 +68,12 @@ class Calibrator:
 
     @classmethod
     def of(cls, margins: Margins, declared: Calibration, weights: Floats) -> Self:
-        basis = basis_of(margins.x, margins.in_cells(weights))
+        start = margins.in_cells(weights)
+        kept = basis_of(margins.x, start).kept
         ratio = WeightRatio(declared.method, declared.bounds)
-        return cls(margins, ratio, basis.kept, compact(margins.x[:, basis.kept]))
+        calibrator = cls(margins, ratio, kept, compact(margins.x[:, kept]))
+        calibrator._check_implied_totals(start)
+        return calibrator
 
     def calibrated(self, weights: Floats) -> Floats:
         """(rows,) new weights that meet every total, or an error that names one."""
@@ -79,7 +82,6 @@ class Calibrator:
         ratios = self._ratios(start, self.x, margins.totals[self.kept])
         if ratios is None:
             raise DataError(self._why_unmet(start))
-        self._check_implied_totals(start * ratios)
         return np.asarray(weights * ratios[margins.cell])
 
     def nearly_calibrated(self, weights: Floats) -> Floats:
@@ -107,39 +109,41 @@ class Calibrator:
     def _ratios_for(self, start: Floats, chosen: Mask) -> Floats | None:
         return self._ratios(start, self.margins.x[:, chosen], self.margins.totals[chosen])
 
-    def _check_implied_totals(self, new: Floats) -> None:
-        """The totals that follow from others must have been met on the way."""
+    def _check_implied_totals(self, start: Floats) -> None:
+        """A total that follows from the kept ones must be what they make it."""
         margins = self.margins
         implied = np.flatnonzero(~self.kept)
         x = margins.x[:, implied]
-        reached = new @ x
-        allowed = 2 * ROUNDING * np.abs(new).sum() * np.abs(x).max(axis=0)
-        for i in np.flatnonzero(np.abs(reached - margins.totals[implied]) > allowed):
+        # (kept, implied) each of these columns of x, as a combination of the kept ones.
+        combinations = solve(gram(self.x, start), self.x.T @ (x * start[:, None]))
+        terms = combinations * margins.totals[self.kept, None]
+        for total, own in zip(implied.tolist(), terms.T, strict=True):
+            known = margins.totals[total]
+            tolerance = ROUNDING * max(np.abs(own).sum() + abs(known), 1e-300)
+            if abs(own.sum() - known) <= tolerance:
+                continue
+            if not margins.x[:, total].any():
+                raise DataError(self._no_rows(total))
+            involved = np.arange(len(self.kept)) == total
+            involved[self.kept] = np.abs(own) > tolerance
             raise DataError(
-                f"The total of {margins.describe(implied[i])} cannot be met. In this sample it "
-                f"follows from the margins {self._collinear_with(implied[i])}, which make it "
-                f"{reached[i]:,.10g} and not {margins.totals[implied[i]]:,.10g}. Correct the "
-                "totals, merge levels, or drop one of these collinear margins."
+                f"The total of {margins.describe(total)} cannot be met. In this sample it follows "
+                f"from the margins {margins.names(involved)}, which make it {own.sum():,.10g} and "
+                f"not {known:,.10g}. Correct the totals, or drop one of these collinear margins."
             )
 
-    def _collinear_with(self, total: int) -> str:
-        margins = self.margins
-        column = margins.x[:, total]
-        ones = np.ones(len(column))
-        coefficients = solve(gram(self.x, ones), self.x.T @ column)
-        parts = np.abs(coefficients) * np.abs(margins.x[:, self.kept]).max(axis=0)
-        involved = np.arange(len(self.kept)) == total
-        involved[self.kept] = parts > 1e-6 * np.abs(column).max()
-        return margins.names(involved)
+    def _no_rows(self, total: int) -> str:
+        return (
+            f"The total of {self.margins.describe(total)} cannot be met: no row with a weight adds "
+            "to it. Merge rare levels, or drop the margin."
+        )
 
     def _why_unmet(self, start: Floats) -> str:
         """Name the first margin that cannot be met, alone or beside the earlier ones."""
         margins = self.margins
-        for total in np.flatnonzero(self.kept & (np.abs(start) @ np.abs(margins.x) == 0)):
-            return (
-                f"The total of {margins.describe(total)} cannot be met: no row with a weight adds "
-                "to it. Merge rare levels."
-            )
+        is_empty = (np.abs(start) @ np.abs(margins.x) == 0) & (margins.totals != 0)
+        if is_empty.any():
+            return self._no_rows(int(is_empty.argmax()))
         for position in range(len(margins.each)):
             own = margins.owner == position
             if self._ratios_for(start, self.kept & (margins.owner <= position)) is None:

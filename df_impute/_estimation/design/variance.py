@@ -74,7 +74,7 @@ class Stage:
     @property
     def _factor(self) -> Floats:
         """(strata,) on each sum of squares: n / (n - 1), times the correction."""
-        return self.scale * self.sampled / np.maximum(self.sampled - 1, 1)
+        return np.asarray(self.scale * self.sampled / np.maximum(self.sampled - 1, 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from statsmodels.genmod import families
 
 import df_impute as dfi
-from df_impute._estimation.descriptive import statistics
+from df_impute._estimation.descriptive import measures
 from df_impute._estimation.regression import single_fit
 
 from_frames = dfi.MultiplyImputed.from_frames
@@ -149,7 +149,7 @@ def test_very_many_estimates_keep_their_variances(frames, design, monkeypatch):
         yield imputed.regress("y ~ x", by="wave")
 
     joint = list(estimates())
-    monkeypatch.setattr(statistics, "JOINT_LIMIT", 4)
+    monkeypatch.setattr(measures, "JOINT_LIMIT", 4)
     monkeypatch.setattr(single_fit, "JOINT_LIMIT", 4)
     for whole, apart in zip(joint, estimates(), strict=True):
         same(whole, apart)
