@@ -13,7 +13,7 @@ from df_impute._arrays.columns import ArrayTable
 from df_impute._imputation.chain.sweeps import Chain
 from df_impute._imputation.plan.planner import Plan
 from df_impute._imputation.request import Request
-from df_impute._response_model.marginal_effects import Margins
+from df_impute._response_model.marginal_effects import MarginalEffects
 from df_impute._response_model.probit_updates import Parameters, ProbitSampler
 from df_impute._response_model.unknown_flags import Quotas
 from df_impute._runtime.parallel import Progress
@@ -61,7 +61,7 @@ class Trace(NamedTuple):
     Attributes
     ----------
     parameters : (draws, k) the coefficients, and then the group variance if there are groups.
-    effects : (measured draws, 2, effects), as `Margins.at` gives them.
+    effects : (measured draws, 2, effects), as `MarginalEffects.at` gives them.
     propensity, took_part : (rows,) the means of the chance to take part, and of the flag.
     """
 
@@ -84,7 +84,7 @@ class Sampler:
 
     plan: CovariatePlan
     probit: ProbitSampler
-    margins: Margins
+    margins: MarginalEffects
     names: Sequence[str]
     y: Floats
     codes: Floats

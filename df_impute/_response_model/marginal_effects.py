@@ -33,7 +33,7 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False)
-class Margins:
+class MarginalEffects:
     build: Builder
     rows: Ints
     variables: Sequence[Variable]

@@ -11,7 +11,7 @@ from df_impute._arrays.grouping import numbers_of, renumber
 from df_impute._frames.libraries import Library, library_of
 from df_impute._numerics.linear.rank import basis_of
 from df_impute._response_model.gibbs_sampler import Sampler, sample_complete
-from df_impute._response_model.marginal_effects import Margins
+from df_impute._response_model.marginal_effects import MarginalEffects
 from df_impute._response_model.participation import Participation
 from df_impute._response_model.posterior import VARIANCE, Posterior, ResponseModel, summarised
 from df_impute._response_model.probit_updates import Prior, ProbitSampler, vague_precision
@@ -123,7 +123,7 @@ def estimate(
     data: Participation, quotas: Quotas, prior: Prior, schedule: Schedule, library: Library
 ) -> ResponseModel[Any]:
     variables, labels = data.variables()
-    margins = Margins(data.matrix.build, data.rows, list(variables.values()))
+    margins = MarginalEffects(data.matrix.build, data.rows, list(variables.values()))
     probit = ProbitSampler(prior, data.group)
     sampler = Sampler(data.plan, probit, margins, data.names, data.y, data.codes, quotas)
     traces = schedule.run(Sampler.run, sampler, len(data.rows))
