@@ -7,6 +7,7 @@ from df_impute import accessor as _accessor
 from df_impute import datasets, methods
 from df_impute._estimation.estimates import Estimates
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
+from df_impute._schema.known_totals import Calibration
 from df_impute.errors import DataError, ImputationWarning, SchemaError
 from df_impute.imputed import MultiplyImputed, load
 from df_impute.schema import Schema
@@ -14,6 +15,7 @@ from df_impute.survey import Survey
 
 __all__ = [
     "Brackets",
+    "Calibration",
     "DataError",
     "Estimates",
     "Flags",

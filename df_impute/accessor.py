@@ -30,8 +30,10 @@ def _on_a_bare_frame(verb: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(verb)
     def run(self: Accessor[Any], *args: Any, **kwargs: Any) -> Any:
         result = verb(Survey(self._frame), *args, **kwargs)
-        # A verb that gives a changed survey gives a bare frame for a bare frame.
-        return result.data if isinstance(result, Survey) else result
+        # A verb that gives a changed survey gives a bare frame for a bare frame. A calibrated
+        # one stays a survey, since its standard errors need the totals.
+        is_plain = isinstance(result, Survey) and result.schema.calibration is None
+        return result.data if is_plain else result
 
     return run
 

@@ -21,6 +21,7 @@ from df_impute._diagnostics.plots import Plots
 from df_impute._diagnostics.report import Report, build_report
 from df_impute._diagnostics.run_record import record_of
 from df_impute._display import text_tables
+from df_impute._estimation.design import calibrated_frames
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.estimator import Estimator
@@ -38,6 +39,7 @@ from df_impute._numerics.linear.maximum_likelihood import FamilyName
 from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns
 from df_impute._schema.declarations import Declarations
+from df_impute._schema.known_totals import Calibration, CalibrationMethod
 from df_impute._sensitivity.shift import shifter
 from df_impute._sensitivity.tipping_point import TippingPoint, tipping_point
 from df_impute.estimable import Estimable
@@ -139,15 +141,17 @@ class MultiplyImputed(Estimable[Frame]):
     def __getitem__(self, index: slice) -> "MultiplyImputed[Frame]": ...
     def __getitem__(self, index: int | slice) -> "Frame | MultiplyImputed[Frame]":
         if isinstance(index, slice):
-            return self._with(completed_frames.some(self._completed, range(len(self))[index]))
+            chosen = range(len(self))[index]
+            some = completed_frames.some(self._completed, chosen)
+            return self._with(some, self._sample.of_frames(chosen))
         if isinstance(index, str):
             raise TypeError(f"Pick a completed frame first, as in imputed[0][{index!r}].")
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There are {len(self)} imputations, numbered from 0.")
-        return cast(Frame, self._completed.frame(index % len(self)))
+        return cast(Frame, self._shown.frame(index % len(self)))
 
     def __iter__(self) -> Iterator[Frame]:
-        return map(self._completed.frame, range(len(self)))
+        return map(self._shown.frame, range(len(self)))
 
     def __repr__(self) -> str:
         return text_tables.as_text(*overview(self._completed, self._sample))
@@ -172,10 +176,32 @@ class MultiplyImputed(Estimable[Frame]):
         >>> imputed.pipe(lambda d: d.assign(double=2 * d.y))[1].double.tolist()
         [2, 6]
         """
-        piped = completed_frames.piped(
-            self._completed, lambda frame: function(frame, *args, **kwargs), self._sample.columns
+        piped, sample = calibrated_frames.piped(
+            self._completed, self._sample, lambda frame: function(frame, *args, **kwargs)
         )
-        return self._with(piped)
+        return self._with(piped, sample)
+
+    def calibrate(
+        self,
+        totals: Mapping[Any, Any],
+        method: CalibrationMethod = "raking",
+        *,
+        bounds: tuple[float | None, float | None] | None = None,
+    ) -> "MultiplyImputed[Frame]":
+        """Calibrate the weights of each completed frame, as `Survey.calibrate` describes.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frames = [pd.DataFrame({"sex": ["f", "m", sex]}) for sex in "fm"]
+        >>> imputed = dfi.MultiplyImputed.from_frames(frames).calibrate({"sex": {"f": 20, "m": 40}})
+        >>> [frame.calibrated_weight.round().tolist() for frame in imputed]
+        [[10.0, 40.0, 10.0], [20.0, 20.0, 20.0]]
+        """
+        calibration = Calibration(totals, method=method, bounds=bounds)
+        sample = calibrated_frames.calibrate(self._completed, self._sample, calibration)
+        completed = calibrated_frames.redeclared(self._completed, calibration)
+        return MultiplyImputed(completed, Schema._of(completed.schema), sample)
 
     def pool(
         self, analysis: Callable[[Frame], Any], *, df: float | None = None
@@ -489,7 +515,7 @@ class MultiplyImputed(Estimable[Frame]):
         >>> imputed.to_long().imputation.tolist()
         [1, 1, 2, 2]
         """
-        return cast(Frame, to_long(self._completed, layout, original, imputation, row))
+        return cast(Frame, to_long(self._shown, layout, original, imputation, row))
 
     @cached_property
     def _library(self) -> Library:
@@ -504,9 +530,15 @@ class MultiplyImputed(Estimable[Frame]):
     def _record(self) -> Run:
         return record_of(self._completed, self._declarations)
 
-    def _with(self, completed: Completed) -> "MultiplyImputed[Any]":
+    @property
+    def _shown(self) -> Completed:
+        """The frames as users get them, with any calibrated weights."""
+        return calibrated_frames.with_calibrated_weights(self._completed, self._sample)
+
+    def _with(self, completed: Completed, sample: Sample | None = None) -> "MultiplyImputed[Any]":
         """Other completed frames of the same sample."""
-        return MultiplyImputed(completed, self.schema, self._sample)
+        completed = calibrated_frames.redeclared(completed, self._sample.calibration)
+        return MultiplyImputed(completed, self.schema, sample or self._sample)
 
     def _estimator(
         self, by: Columns | None = None, where: str | None = None, df: float | None = None

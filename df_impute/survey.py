@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, Ty
 import numpy as np
 
 from df_impute._data_checks.fatal_checks import check_units
+from df_impute._estimation.design import calibrated_frames
+from df_impute._estimation.design.calibrated_frames import AsGiven
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.unimputed import Unimputed
@@ -18,6 +20,7 @@ from df_impute._imputation.impute import impute
 from df_impute._missingness.missingness import Missingness, missingness
 from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns, Names
+from df_impute._schema.known_totals import Calibration, CalibrationMethod
 from df_impute._skip_rules.suggest_filters import suggest_filters
 from df_impute._validation.named_levels import KnownLevels
 from df_impute._validation.validation import validate
@@ -61,11 +64,13 @@ class Survey(Estimable[Frame]):
         if not isinstance(schema, Schema):
             data, schema = with_declarations(data, Schema(), schema, {})
         self._read(data, schema, known_levels=None)
+        calibrated_frames.check_totals(self._as_given, self._sample)
 
     @property
     def data(self) -> Frame:
-        """The frame as it was given."""
-        return cast(Frame, library_of(self._frame).own(self._frame))
+        """The frame as it was given, and after `calibrate` with its new weights."""
+        shown = calibrated_frames.with_calibrated_weights(self._as_given, self._sample)
+        return cast(Frame, shown.frame(0))
 
     @property
     def schema(self) -> Schema:
@@ -120,7 +125,52 @@ class Survey(Estimable[Frame]):
         >>> int(older.data.age.min())
         50
         """
-        return self._changed(function(self.data, *args, **kwargs), self._schema)
+        if self._sample.calibration is None:
+            return self._changed(function(self.data, *args, **kwargs), self._schema)
+        piped, sample = calibrated_frames.piped(
+            self._as_given, self._sample, lambda frame: function(frame, *args, **kwargs)
+        )
+        return self._changed(piped.frame(0), self._schema, sample)
+
+    def calibrate(
+        self,
+        totals: Mapping[Any, Any],
+        method: CalibrationMethod = "raking",
+        *,
+        bounds: tuple[float | None, float | None] | None = None,
+    ) -> "Survey[Frame]":
+        """Rake or calibrate the weights to known totals of the population.
+
+        Every estimator then uses the new weights, and its standard errors allow for the
+        calibration. Replicate weights are calibrated one by one. If a margin has holes, each
+        completed frame is calibrated on its own. Frames show the new weights in the declared
+        column, or else in ``calibrated_weight``. A second call replaces the first.
+
+        Parameters
+        ----------
+        totals : dict
+            By column, ``{level: count}`` or the total of a number. A tuple of columns is a crossed
+            margin, with ``{(level, level): count}``. Rows that were not asked count in no level.
+        method : {"raking", "linear"}
+        bounds : (low, high), optional
+            Limits on the ratio of each new weight to its old one, such as ``(0.3, 3)``.
+
+        Raises
+        ------
+        DataError
+            A margin cannot be met. The message names it.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> frame = pd.DataFrame({"sex": [*"ffffmm"], "w": 10.0})
+        >>> survey = frame.mi.declare(weights="w").calibrate({"sex": {"f": 32, "m": 28}})
+        >>> survey.data.w.round().tolist()
+        [8.0, 8.0, 8.0, 8.0, 14.0, 14.0]
+        """
+        calibration = Calibration(totals, method=method, bounds=bounds)
+        sample = calibrated_frames.calibrate(self._as_given, self._sample, calibration)
+        return self._changed(self._frame, self._schema._extended(calibration=calibration), sample)
 
     def missingness(self, columns: str | Sequence[str | int] | None = None) -> Missingness[Frame]:
         """Count observed, missing and skipped cells, list the patterns, and test for MCAR.
@@ -574,13 +624,23 @@ class Survey(Estimable[Frame]):
         check_units(self._validated.reading.table, declarations)
         self._sample = Sample.of(declarations, self._validated.reading.table)
 
-    def _changed(self, frame: Other, schema: Schema) -> "Survey[Other]":
+    def _changed(
+        self, frame: Other, schema: Schema, sample: Sample | None = None
+    ) -> "Survey[Other]":
         """The same sample with other rows, cells or declarations. Dropped rows make a domain."""
         survey: Survey[Other] = Survey.__new__(Survey)
         survey._read(frame, schema, self._validated.levels)
-        if survey._validated.schema.has_design_of(self._validated.schema):
+        if sample is not None:
+            survey._sample = sample
+        elif survey._validated.schema.has_design_of(self._validated.schema):
             survey._sample = self._sample
+        else:
+            calibrated_frames.check_new_design(self._sample, survey._as_given, survey._sample)
         return survey
+
+    @property
+    def _as_given(self) -> AsGiven:
+        return AsGiven(self._frame, self._validated)
 
     def _estimator(
         self, by: Columns | None = None, where: str | None = None, df: float | None = None
