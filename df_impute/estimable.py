@@ -1,16 +1,22 @@
 """The estimators that surveys and imputations share. Each is documented here and done elsewhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Generic, Literal
+from typing import Any, Generic, Literal
 
-from df_impute._estimation.descriptive import descriptives
+import numpy as np
+from numpy.typing import NDArray
+
+from df_impute._estimation.descriptive import descriptives, own_statistics
+from df_impute._estimation.descriptive.cross_table import CrossTable, Normalize, crosstab
+from df_impute._estimation.descriptive.standard_population import Standard
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.pooling.scales import Interval
 from df_impute._frames.libraries import Frame
 from df_impute._numerics.linear.maximum_likelihood import FamilyName
+from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns
 
 
@@ -31,6 +37,7 @@ class Estimable(ABC, Generic[Frame]):
         self,
         columns: Columns,
         *,
+        standardize: Standard | None = None,
         by: Columns | None = None,
         where: str | None = None,
         df: float | None = None,
@@ -42,6 +49,10 @@ class Estimable(ABC, Generic[Frame]):
         Parameters
         ----------
         columns : str or list of str
+        standardize : dict, optional
+            A standard population, such as ``{"age_group": {"young": 0.6, "old": 0.4}}``. The means
+            within these levels are averaged by these shares or counts. Those of several columns
+            are multiplied.
         by : str or list of str, optional
             Estimate in each domain of these columns, which may have been imputed.
         where : str, optional
@@ -60,7 +71,7 @@ class Estimable(ABC, Generic[Frame]):
         0  a       2.0
         1  b       6.0
         """
-        return descriptives.mean(self._estimator(by, where, df), columns)
+        return descriptives.mean(self._estimator(by, where, df), columns, standardize)
 
     def total(
         self,
@@ -138,6 +149,103 @@ class Estimable(ABC, Generic[Frame]):
         """
         return descriptives.quantile(self._estimator(by, where, df), columns, q)
 
+    def std(
+        self,
+        columns: Columns,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The standard deviation of each column in the population, with an interval above zero.
+
+        The weighted variance is multiplied by n / (n - 1). The parameters are those of `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> pd.DataFrame({"y": [1, 3, 5]}).mi.std("y").to_frame().estimate.item()
+        2.0
+        """
+        return descriptives.std(self._estimator(by, where, df), columns)
+
+    def ratio(
+        self,
+        numerator: Columns,
+        denominator: str,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The total of one column over the total of another, among those who were asked both.
+
+        Parameters
+        ----------
+        numerator : str or list of str
+        denominator : str
+        by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> homes = pd.DataFrame({"rent": [5, 7, 8], "income": [10, 30, 40]})
+        >>> homes.mi.ratio("rent", "income").to_frame()[["term", "estimate"]]
+                    term  estimate
+        0  rent / income      0.25
+        """
+        return descriptives.ratio(self._estimator(by, where, df), numerator, denominator)
+
+    def gini(
+        self,
+        columns: Columns,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The Gini coefficient: half the mean difference between two rows, over the mean.
+
+        The parameters are those of `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> pd.DataFrame({"income": [0, 0, 0, 8]}).mi.gini("income").to_frame().estimate.item()
+        0.75
+        """
+        return descriptives.gini(self._estimator(by, where, df), columns)
+
+    def poverty(
+        self,
+        columns: Columns,
+        *,
+        line: float | str | None = None,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """The share of the population at or below a poverty line, with Wilson's interval.
+
+        Parameters
+        ----------
+        line : float or str, optional
+            An amount, or a column that holds each row's own line. By default 60% of the median of
+            the whole sample, also under `by` and `where`. The standard error then allows for
+            that median being an estimate.
+        columns, by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> homes = pd.DataFrame({"income": [5, 8, 10, 12, 30]})
+        >>> homes.mi.poverty("income").to_frame().estimate.item()
+        0.2
+        """
+        return descriptives.poverty(self._estimator(by, where, df), columns, line)
+
     def corr(
         self,
         *columns: Columns,
@@ -159,6 +267,75 @@ class Estimable(ABC, Generic[Frame]):
         0  y ~ g[b]      0.91
         """
         return descriptives.corr(self._estimator(by, where, df), columns)
+
+    def crosstab(
+        self,
+        rows: str,
+        columns: str,
+        *,
+        normalize: Normalize = "all",
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> CrossTable[Frame]:
+        """The two-way table of two columns. It prints with its margins and standard errors.
+
+        Its `test()` is that of independence, with the correction of Rao and Scott under a design.
+
+        Parameters
+        ----------
+        rows, columns : str
+        normalize : {"all", "rows", "columns"}
+            Shares of the whole table, within each row, or within each column.
+        by, where, df
+            As for `mean`. Each domain of `by` gets a table of its own.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> people = pd.DataFrame({"sex": [*"ffmm"] * 10, "smokes": [*"nnny"] * 10})
+        >>> people.mi.crosstab("sex", "smokes").test()
+        Pearson: F(1, inf) = 13.33, p_value = 0.000261
+        """
+        return crosstab(self._estimator(by, where, df), rows, columns, normalize)
+
+    def estimate(
+        self,
+        statistic: Callable[[Frame, NDArray[np.float64]], Any],
+        *,
+        seed: Seed = 0,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """Any statistic of a frame and its weights, with the variance that the design gives it.
+
+        The statistic is computed anew under each declared replicate weight, or else under 64 to
+        512 that are made from the strata and PSUs. The made ones suit medians too.
+
+        Parameters
+        ----------
+        statistic : callable
+            Takes the rows of one domain and a numpy array of their weights. Returns a number, an
+            array, or a dict or Series of numbers. It gets only the rows that were asked the columns
+            that it uses, which trial calls find out.
+        seed : int
+            For making the replicates.
+        by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> import numpy as np
+        >>> def geometric_mean(frame, weights):
+        ...     return np.exp(np.average(np.log(frame["y"]), weights=weights))
+        >>> result = pd.DataFrame({"y": [1, 2, 4]}).mi.estimate(geometric_mean)
+        >>> result.to_frame()[["term", "estimate"]]
+                     term  estimate
+        0  geometric_mean       2.0
+        """
+        return own_statistics.estimate(self._estimator(by, where, df), statistic, seed)
 
     def regress(
         self,

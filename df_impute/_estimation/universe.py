@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -79,6 +80,7 @@ class Universe:
         self._on_holes = on_holes
         self._together = together
         self._read = read
+        self._names = names
         self._conditions = list(parse(where).names) if where is not None else []
         self._shown = list(dict.fromkeys([*names, *by]))
         self._used = list(dict.fromkeys([*self._shown, *self._conditions]))
@@ -215,16 +217,24 @@ class Universe:
             verdict = truth(Binder(table).test(parse(self.where)), cells)
             undecided = (verdict == UNKNOWN) & self._weighted(i)
         # A row that was not asked is outside the universe, whatever else it lacks.
-        for name in scene.gaps.keys() & (self._shown if self._together else self.by):
-            asked = ~(scene.gaps[name] & table[name].skipped)
-            wanted &= asked
-            undecided &= asked
+        asked = self._asked(scene)
+        wanted &= asked
+        undecided &= asked
         holes = {}
         for name in scene.gaps:
             needed = (wanted & (name in self._shown)) | (undecided & (name in self._conditions))
             if (missing := table[name].missing & needed).any():
                 holes[name] = missing
         return holes, wanted | undecided
+
+    def _asked(self, scene: Scene) -> Mask:
+        """The rows that were asked all that some estimate needs."""
+        asked = {name: ~(gap & scene.table[name].skipped) for name, gap in scene.gaps.items()}
+        needed = self._shown if self._together else self.by
+        result = reduce(np.logical_and, [asked[name] for name in needed if name in asked], np.True_)
+        if self._names and all(name in asked for name in self._names):
+            result = result & np.any([asked[name] for name in self._names], axis=0)
+        return np.asarray(result)
 
     def _weighted(self, i: int) -> Mask:
         """The rows of frame i whose weight is not zero."""

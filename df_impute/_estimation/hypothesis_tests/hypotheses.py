@@ -15,6 +15,13 @@ from df_impute.errors import SchemaError, few, suggestion
 
 Hypothesis: TypeAlias = str | Mapping[str, float]
 
+FUNCTIONS = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt}
+_PLACEHOLDER = "_estimate_"
+
+
+class NotLinear(SchemaError):
+    """An expression is a function of the estimates, but no linear one."""
+
 
 class Constraints(NamedTuple):
     """Named linear combinations of estimates. The null hypothesis is that each is zero.
@@ -57,7 +64,8 @@ class TermNames:
     """The label of each estimate, and names that stand for several, such as a factor's."""
 
     def __init__(self, labels: Sequence[str], groups: Mapping[str, Sequence[int]]) -> None:
-        self.labels, self.groups = labels, groups
+        self.labels = labels
+        self.groups = groups
         self.position = {label: i for i, label in enumerate(labels)}
 
     def constraints(self, hypotheses: Sequence[Hypothesis]) -> Constraints:
@@ -85,23 +93,63 @@ class TermNames:
 
     def _unit(self, label: str | None) -> Floats:
         if label is not None and label not in self.position:
-            known = [*self.labels, *self.groups]
-            raise SchemaError(f"There is no term {label!r}. {suggestion(label, known)}")
+            raise self._unknown(label)
         row = np.zeros(len(self.labels) + 1)
         row[-1 if label is None else self.position[label]] = 1
         return row
 
-    def _equation(self, text: str) -> dict[str, Floats]:
+    def sides(self, text: str) -> list[ast.expr]:
+        """The sides of an equation, or one expression, with a `node` in the place of each label."""
         # Labels hold brackets, colons and spaces, so they are swapped out before parsing.
         present = sorted((x for x in self.labels if x in text), key=len, reverse=True)
         labels = "|".join(map(re.escape, present)) or "(?!)"
         pattern = rf"(?<![\w.])`?({labels})`?(?![\w.\[])"
-        code = re.sub(pattern, lambda match: f"_{present.index(match[1])}", text)
+        code = re.sub(pattern, lambda match: self.node(self.position[match[1]]).id, text)
         try:
-            trees = [ast.parse(side.strip(), mode="eval").body for side in re.split("==?", code)]
+            sides = [ast.parse(side.strip(), mode="eval").body for side in re.split("==?", code)]
         except SyntaxError:
-            trees = [ast.Name(text)]
-        sides = [self._linear(tree, present, text) for tree in trees]
+            sides = [ast.Name(text)]
+        for side in sides:
+            self._check_names(side)
+        if not any(self.places_in(side) for side in sides):
+            raise SchemaError(f"{text!r} says nothing about any estimate.")
+        return sides
+
+    @staticmethod
+    def node(place: int) -> ast.Name:
+        """What stands for an estimate in an expression."""
+        return ast.Name(f"{_PLACEHOLDER}{place}")
+
+    @staticmethod
+    def places_in(expression: ast.expr) -> set[int]:
+        """Where the estimates stand that an expression names."""
+        names = (node.id for node in ast.walk(expression) if isinstance(node, ast.Name))
+        found = (re.fullmatch(rf"{_PLACEHOLDER}(\d+)", name) for name in names)
+        return {int(match[1]) for match in found if match}
+
+    def _check_names(self, node: ast.expr) -> None:
+        """Refuse whatever should have been a label, and offer the nearest one."""
+        match node:
+            case ast.BinOp():
+                operands = [node.left, node.right]
+            case ast.UnaryOp():
+                operands = [node.operand]
+            case ast.Call() if ast.unparse(node.func).removeprefix("np.") in FUNCTIONS:
+                operands = node.args
+            case ast.Constant(value=int() | float()):
+                operands = []
+            case ast.Name() if self.places_in(node):
+                operands = []
+            case ast.Call() if self.places_in(node):
+                called = ast.unparse(node.func)
+                raise SchemaError(f"There is no function {called!r}. Use {few(FUNCTIONS)}.")
+            case _:
+                raise self._unknown(ast.unparse(node))
+        for operand in operands:
+            self._check_names(operand)
+
+    def _equation(self, text: str) -> dict[str, Floats]:
+        sides = [self._linear(side, text) for side in self.sides(text)]
         if len(sides) <= 2:
             return {text: self._checked(text, sides[0] - sum(sides[1:]))}
         return {
@@ -109,25 +157,35 @@ class TermNames:
             for i, side in enumerate(sides[:-1], 1)
         }
 
-    def _linear(self, node: ast.expr, present: list[str], text: str) -> Floats:
+    def _linear(self, node: ast.expr, text: str) -> Floats:
         match node:
-            case ast.Name(id=name) if re.fullmatch(r"_\d+", name) and int(name[1:]) < len(present):
-                return self._unit(present[int(name[1:])])
+            case ast.Name():
+                return self._unit(self.labels[self.places_in(node).pop()])
             case ast.Constant(value=int() | float() as number):
                 return number * self._unit(None)
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
-                inner = self._linear(node.operand, present, text)
-                return -inner if isinstance(sign, ast.USub) else inner
+            case ast.UnaryOp(op=ast.USub()):
+                return -self._linear(node.operand, text)
+            case ast.UnaryOp(op=ast.UAdd()):
+                return self._linear(node.operand, text)
             case ast.BinOp(op=operator):
-                left, right = (self._linear(x, present, text) for x in (node.left, node.right))
-                if isinstance(operator, ast.Add | ast.Sub):
-                    return left + right if isinstance(operator, ast.Add) else left - right
-                if isinstance(operator, ast.Mult) and not (left[:-1].any() and right[:-1].any()):
-                    return np.asarray(left * right[-1] if left[:-1].any() else right * left[-1])
+                left = self._linear(node.left, text)
+                right = self._linear(node.right, text)
+                if isinstance(operator, ast.Add):
+                    return left + right
+                if isinstance(operator, ast.Sub):
+                    return left - right
+                # A row without weights is a plain number, which stands at its end.
+                if isinstance(operator, ast.Mult) and not left[:-1].any():
+                    return np.asarray(left[-1] * right)
+                if isinstance(operator, ast.Mult) and not right[:-1].any():
+                    return np.asarray(left * right[-1])
                 if isinstance(operator, ast.Div) and right[-1] and not right[:-1].any():
                     return np.asarray(left / right[-1])
-                raise SchemaError(f"{text!r} is not linear in the estimates.")
-        return self._unit(ast.unparse(node))  # refuses it, and offers the nearest term
+        raise NotLinear(f"{text!r} is not linear in the estimates. Estimate it with contrast.")
+
+    def _unknown(self, label: str) -> SchemaError:
+        known = [*self.labels, *self.groups]
+        return SchemaError(f"There is no term {label!r}. {suggestion(label, known)}")
 
     @staticmethod
     def _checked(name: str, row: Floats) -> Floats:
