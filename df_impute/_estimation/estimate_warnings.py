@@ -49,7 +49,7 @@ def few_units(schema: Declarations, sample: Sample, df: float | None) -> list[st
         cause = "The design has few replicates" if sample.replicates else "There are few rows"
     else:
         cause = f"The {sample.stages[0].sampled.sum()} values of {unit!r} count as sampled clusters"
-    note = f"{cause}, which leaves {sample.df:g} complete-data df, and wide intervals."
+    note = f"{cause}, which leaves {sample.df:g} df, and wide intervals."
     if unit is None:
         return [note]
     if schema.panel and unit == schema.panel[0]:

@@ -112,6 +112,7 @@ def impute(frame, declared=None, **keywords):
         ({"ids": ["arm"]}, {}, "in ids="),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The id .arm. repeats")
 def test_a_column_that_was_kept_out_of_the_imputation(holes, tmp_path, declared, keywords, reason):
     imputed = impute(holes, declared, **keywords)
     imputed.save(tmp_path / "saved.dfi")
