@@ -13,6 +13,7 @@ from df_impute._display.codebook import Codebook
 from df_impute._estimation.hypothesis_tests import choice_of_tests
 from df_impute._estimation.hypothesis_tests.hypotheses import Constraints, Hypothesis, TermNames
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
+from df_impute._estimation.hypothesis_tests.smooth_contrasts import is_linear, smooth_contrasts
 from df_impute._estimation.pooling.rubins_rules import Analysis, Pooled, pool
 from df_impute._estimation.pooling.scales import Exponential, Means, RSquared, Scale, Totals
 from df_impute._frames.libraries import PANDAS, Frame, Library
@@ -60,8 +61,8 @@ class Estimates(Generic[Frame]):
     >>> import df_impute as dfi
     >>> dfi.Estimates.single(["gap"], [2.0], [[0.25]], df=30, title="Pay gap")
     Pay gap
-    term  estimate  std_error  df  conf_low  conf_high  p_value   fmi
-    gap      2.000     0.5000  30    0.9789      3.021   <0.001  0.00
+    term  estimate  std_error  df  conf_low  conf_high  p_value
+    gap      2.000     0.5000  30    0.9789      3.021   <0.001
     """
 
     pooled: Pooled
@@ -76,7 +77,7 @@ class Estimates(Generic[Frame]):
     _codebook: Codebook = field(default_factory=Codebook)
 
     def __post_init__(self) -> None:
-        if taken := set(self.by) & {*_MAIN, *_SIZES, *_DIAGNOSTICS}:
+        if taken := set(self.by) & {*_MAIN, *_SIZES, *_DIAGNOSTICS, "deff"}:
             raise SchemaError(f"The results have their own column {few(taken)}. Rename yours.")
 
     @classmethod
@@ -111,7 +112,7 @@ class Estimates(Generic[Frame]):
 
         The columns are term, estimate, std_error, df, conf_low, conf_high, p_value and fmi, then
         any `by` columns, n and weighted_n where known, riv, lambda, relative_efficiency and
-        mc_error.
+        mc_error. Under a design, descriptive estimates end with deff, their design effect.
 
         Examples
         --------
@@ -146,7 +147,7 @@ class Estimates(Generic[Frame]):
         >>> import df_impute as dfi
         >>> result = dfi.Estimates.single(["a", "b"], [1.0, 3.0], [[1, 0], [0, 1]], df=20)
         >>> result.test("a = b")
-        Wald: F(1, 20.0) = 2, p_value = 0.173, riv = 0
+        Wald: F(1, 20.0) = 2, p_value = 0.173
         """
         shares = self._scale.shares(self.pooled)
         if hypotheses or not equal:
@@ -159,24 +160,38 @@ class Estimates(Generic[Frame]):
         return choice_of_tests.linear(self.pooled, constraints, shares)
 
     def contrast(self, *combinations: Hypothesis | Sequence[Hypothesis]) -> "Estimates[Frame]":
-        """Linear combinations of the estimates, written as for `test`, on the scale of pooling.
+        """Linear combinations of the estimates, written as for `test`, or smooth functions.
+
+        Linear ones are taken on the scale of pooling. Others, such as ``"a / b"``, may use
+        ``+ - * / **``, ``log``, ``exp`` and ``sqrt``. They are functions of the estimates as
+        shown, and get their variance by the delta method in each imputation.
 
         Examples
         --------
         >>> import df_impute as dfi
-        >>> result = dfi.Estimates.single(["a", "b"], [1.0, 3.0], [[9, 0], [0, 16]])
-        >>> result.contrast("b - a").to_frame()[["term", "estimate", "std_error"]]
+        >>> result = dfi.Estimates.single(["a", "b"], [20.0, 30.0], [[9, 0], [0, 16]])
+        >>> result.contrast("b - a", "a / b").to_frame()[["term", "estimate", "std_error"]].round(2)
             term  estimate  std_error
-        0  b - a       2.0        5.0
+        0  b - a     10.00       5.00
+        1  a / b      0.67       0.13
         """
-        scale = self._scale if isinstance(self._scale, Exponential) else Scale()
-        units = f" in {self._scale.pooled_as}" if self._scale.pooled_as != scale.pooled_as else ""
+        names = TermNames(self.labels, self._places())
+        wanted = _flattened(combinations)
+        notes = self.notes
+        if all(is_linear(names, each) for each in wanted):
+            scale = self._scale if isinstance(self._scale, Exponential) else Scale()
+            pooled_as = self._scale.pooled_as
+            units = f" in {pooled_as}" if pooled_as != scale.pooled_as else ""
+            pooled = self._constraints(wanted).apply(self.pooled)
+        else:
+            scale = Scale()
+            units = ""
+            pooled = smooth_contrasts(self.pooled, self._scale, names, wanted)
+            notes += ("Delta method. P-values test for zero: for a ratio, write a / b - 1.",)
         title = f"Contrasts{units} of: {self.title}"
-        pooled = self._constraints(combinations).apply(self.pooled).with_effective_df()
+        pooled = pooled.with_effective_df()
         groups = {str(name): [str(name)] for name, *_ in pooled.keys}  # plotted like coefficients
-        return Estimates(
-            pooled, self._library, title, notes=self.notes, _scale=scale, _groups=groups
-        )
+        return Estimates(pooled, self._library, title, notes=notes, _scale=scale, _groups=groups)
 
     def compare(
         self, smaller: "Estimates[Any]", method: Literal["D1", "D2", "D3", "D4"] = "D1"
@@ -348,10 +363,7 @@ class Estimates(Generic[Frame]):
         return [places[term] for term in self._terms()]
 
     def _constraints(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Constraints:
-        flat: list[Any] = []
-        for given in hypotheses:
-            flat += given if isinstance(given, list | tuple) else [given]
-        constraints = TermNames(self.labels, self._places()).constraints(flat)
+        constraints = TermNames(self.labels, self._places()).constraints(_flattened(hypotheses))
         if constraints.constants.any() and self._scale.pooled_as:
             raise SchemaError(
                 f"These estimates are pooled as {self._scale.pooled_as}, so a constant would be "
@@ -371,11 +383,15 @@ class Estimates(Generic[Frame]):
             **{name: pooled.sizes[name] for name in _SIZES if name in pooled.sizes},
             **dict(zip(_DIAGNOSTICS, (*diagnostics, slope * pooled.mc_error), strict=True)),
         }
+        if pooled.deff is not None:
+            columns["deff"] = pooled.deff
         return {name: values.copy() for name, values in columns.items()}
 
     def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
         columns = self._columns(0.95)
         names = dict.fromkeys(["term", *self.by, *_MAIN, *(n for n in _SIZES if n in columns)])
+        if self.pooled.m == 1:
+            del names["fmi"]
         title = self.title + (f" ({self.pooled.m} imputations)" if self.pooled.m > 1 else "")
         shown = {name: list(columns[name]) for name in names}
         shown["term"] = [self._worded_term(str(term)) for term in shown["term"]]
@@ -395,6 +411,13 @@ class Estimates(Generic[Frame]):
             within = ", ".join(f"{name}={book.value(name, code)}" for name, code in pairs)
             labels.append(self._worded_term(str(term)) + (f"[{within}]" if within else ""))
         return labels
+
+
+def _flattened(hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> list[Any]:
+    flat: list[Any] = []
+    for given in hypotheses:
+        flat += given if isinstance(given, list | tuple) else [given]
+    return flat
 
 
 def _stem(term: str) -> str:
