@@ -11,9 +11,11 @@ from df_impute._formulas.factors import Factor
 from df_impute._formulas.formula import Formula
 from df_impute._formulas.formula_limits import check_terms
 from df_impute._formulas.frozen_factors import FrozenFactor
-from df_impute._formulas.model_columns import Piece, Term
+from df_impute._formulas.model_columns import Piece, StatedModel, Term
+from df_impute._formulas.random_terms import split_random_terms
 from df_impute._schema.expressions import TESTS, Node, call, column
 from df_impute._schema.questionnaire import Questionnaire
+from df_impute.errors import SchemaError
 
 _HIGHEST_PLAIN_POWER = 9  # higher ones are too nearly collinear, and stay orthogonal
 
@@ -21,6 +23,31 @@ _HIGHEST_PLAIN_POWER = 9  # higher ones are too nearly collinear, and stay ortho
 def read_formula(text: str, questionnaire: Questionnaire) -> tuple[Piece, tuple[Term, ...]]:
     """The outcome, and the terms without the constant."""
     formula = Formula(text)
+    return _piece(formula.outcome, questionnaire), _terms(formula, questionnaire)
+
+
+def read_model(text: str, family: str | None, questionnaire: Questionnaire) -> StatedModel:
+    """Read one formula, which may have a ``Surv()`` outcome or ``(x | group)`` terms."""
+    split = split_random_terms(text)
+    formula = Formula(split.fixed, allow_survival=True)
+    terms = _terms(formula, questionnaire)
+    slopes: tuple[Term, ...] = ()
+    if split.group is not None:
+        questionnaire.binder.column(split.group)
+        slopes = _terms(Formula(split.varying, allow_survival=True), questionnaire)
+    if formula.survival and family is not None:
+        raise SchemaError("An outcome Surv(time, event) has a Cox model. Leave out family=.")
+    outcome = formula.survival or _piece(formula.outcome, questionnaire)
+    strata = tuple(_piece(factor, questionnaire) for factor in formula.strata)
+    return StatedModel(outcome, (*terms, *slopes), family, split.group, slopes, strata)
+
+
+def _piece(factor: Factor, questionnaire: Questionnaire) -> Piece:
+    return _expansion(factor, questionnaire, has_margins=True)[0][0]
+
+
+def _terms(formula: Formula, questionnaire: Questionnaire) -> tuple[Term, ...]:
+    """The terms without the constant."""
     for name in formula.names:
         questionnaire.binder.column(name)  # refuses a misspelt one
     written = [
@@ -39,8 +66,7 @@ def read_formula(text: str, questionnaire: Questionnaire) -> tuple[Piece, tuple[
             products = [(*done, *more) for done in products for more in expansions[factor]]
             check_terms(len(terms) + len(products))
         terms += products
-    outcome = _expansion(formula.outcome, questionnaire, has_margins=True)[0][0]
-    return outcome, tuple(terms)
+    return tuple(terms)
 
 
 def _expansion(factor: Factor, questionnaire: Questionnaire, has_margins: bool) -> list[Term]:

@@ -1,15 +1,17 @@
 """The columns of a model's terms, for any rows of a chain's current or candidate values.
 
-A model that the planner finds by itself is made of nodes alone, so formulaic is not loaded here.
+Every plan imports this module, so formulaic is not loaded here.
 """
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from df_impute._arrays.array_types import Floats
+from df_impute._arrays.array_types import Floats, Ints
 from df_impute._schema.binding import Binder
 from df_impute._schema.expressions import Node, call, constant
 from df_impute._schema.three_valued_logic import Cells, number
@@ -17,12 +19,33 @@ from df_impute.errors import DataError
 
 if TYPE_CHECKING:
     from df_impute._formulas.frozen_factors import FrozenFactor
+    from df_impute._formulas.survival_outcome import SurvivalOutcome
 
 # A "category" node makes a column of numbers count as levels.
 Piece: TypeAlias = "Node | FrozenFactor"
 Term: TypeAlias = tuple[Piece, ...]  # a product
 
 _MOST_COLUMNS_OF_A_TERM = 300
+
+
+@dataclass(frozen=True)
+class StatedModel:
+    """A model that the draws must be compatible with.
+
+    Attributes
+    ----------
+    terms : without the constant. Those with random slopes are among them.
+    group : the column after the bar in ``(x | school)``.
+    slopes : the terms before the bar.
+    strata : the groups of a Cox model that have a baseline hazard of their own.
+    """
+
+    outcome: "Piece | SurvivalOutcome"
+    terms: tuple[Term, ...]
+    family: str | None = None
+    group: str | None = None
+    slopes: tuple[Term, ...] = ()
+    strata: tuple[Piece, ...] = ()
 
 
 class _PieceColumn(NamedTuple):
@@ -44,12 +67,28 @@ class ModelColumns:
 
     def __init__(self, terms: Sequence[Term], binder: Binder) -> None:
         products = [product for term in terms for product in _expanded(term, binder)]
-        self._products = list(dict.fromkeys(products))
-        self._pieces = list(dict.fromkeys(part.piece for product in products for part in product))
-        self.names = list(dict.fromkeys(name for piece in self._pieces for name in piece.names))
+        self._hold(list(dict.fromkeys(products)))
 
     def __len__(self) -> int:
         return len(self._products)
+
+    def reading(self, names: Collection[str]) -> Ints:
+        """The places of the columns that read any of these columns of the frame."""
+        reads = [
+            any(name in names for part in product for name in part.piece.names)
+            for product in self._products
+        ]
+        return np.flatnonzero(reads)
+
+    def places_of(self, other: "ModelColumns") -> list[int]:
+        """Where the columns of some of the same terms are among these."""
+        return [self._products.index(product) for product in other._products]
+
+    def only(self, places: Ints) -> Self:
+        """The columns at these places."""
+        part = copy.copy(self)
+        part._hold([self._products[place] for place in places])
+        return part
 
     def values(self, cells: Mapping[str, Cells], n_rows: int) -> Floats:
         """(columns, rows), with NaN where a term is undefined or a value is not there.
@@ -61,6 +100,11 @@ class ModelColumns:
         for column, product in zip(columns, self._products, strict=True):
             column[:] = reduce(np.multiply, [evaluated[piece][place] for piece, place in product])
         return columns
+
+    def _hold(self, products: list[tuple[_PieceColumn, ...]]) -> None:
+        self._products = products
+        self._pieces = list(dict.fromkeys(part.piece for product in products for part in product))
+        self.names = list(dict.fromkeys(name for piece in self._pieces for name in piece.names))
 
 
 def _evaluate(piece: Piece, cells: Mapping[str, Cells]) -> Floats:

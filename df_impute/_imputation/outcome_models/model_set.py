@@ -1,58 +1,196 @@
 """The outcome models of a plan, and how they bear on each column."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
-from df_impute._arrays.array_types import Ints
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._formulas.model_columns import StatedModel
 from df_impute._imputation.chain.guard import Guard
-from df_impute._imputation.chain.outcome_model import OutcomeModel
-from df_impute._imputation.outcome_models.sampler import CompatibleSampler
+from df_impute._imputation.outcome_models.found_models import Discovery
+from df_impute._imputation.outcome_models.kept_terms import PlanRecord
+from df_impute._imputation.outcome_models.model_building import Blueprint, build
+from df_impute._imputation.outcome_models.outcome_model import OutcomeModel
+from df_impute._imputation.outcome_models.sampler import CompatibleSampler, hidden_features
+from df_impute._imputation.outcome_models.stated_models import stated_blueprints
 from df_impute._imputation.plan.linked_columns import Links
-from df_impute._imputation.plan.model_discovery import discover
 from df_impute._imputation.request import Request
+from df_impute._schema.three_valued_logic import YES
+from df_impute.errors import SchemaError, few
+
+_STEERING_CORRELATION = 0.25
+# A model that only predicts leaves most of the work to the outcome's own method.
+_TERMS_OF_A_PREDICTION = 12
 
 
 class OutcomeModels:
-    """All that the planner needs to know of outcome models."""
+    """All that the planner needs to know of outcome models.
+
+    Attributes
+    ----------
+    models : each has the outcomes of the later ones among its terms, and not the reverse.
+    notes : for the run's record, by column.
+    record : the terms that the draws can have kept.
+    """
 
     def __init__(self, request: Request, links: Links) -> None:
         self.request = request
+        self.links = links
         self.layout = links.layout
         self.notes: dict[str, str] = {}
-        analysis = request.analysis
-        by_default = analysis is None and request.method == "auto" and not request.predictors
-        if by_default and (analysis := discover(self.layout)):
-            terms = (
-                ":".join(n for factor in term for n in factor.names) for term in analysis.terms
-            )
-            note = f"its covariates were drawn to fit the terms found: {' + '.join(terms)}"
-            self.notes[analysis.outcome.names[0]] = note
-        self.model = OutcomeModel(analysis, links) if analysis else None
+        self.models: list[OutcomeModel] = []
+        self._own: dict[str, OutcomeModel] = {}
 
-    @property
+        analysis = request.analysis or ()
+        if not isinstance(analysis, tuple):
+            analysis = (StatedModel(analysis.outcome, analysis.terms, analysis.family),)
+        stated = stated_blueprints(analysis, links)
+        taken = {name for blueprint in stated for name in blueprint.restating(links)}
+        discovery = Discovery(request, links, taken)
+        self.record = PlanRecord(terms={}, tested=discovery.linear)
+        stated = [discovery.with_slopes(blueprint) for blueprint in stated]
+        for blueprint in _in_order(stated, discovery.compatible, links):
+            self._add(blueprint)
+        for blueprint in discovery.predicting:
+            [name] = blueprint.response.names
+            if not self._judges(name):  # or the outcome's likelihood sees to its slopes
+                usable = self._usable([name])
+                self._own[name] = build(blueprint, links, usable, _TERMS_OF_A_PREDICTION)
+                self.notes |= blueprint.note
+
+    @cached_property
     def mixes_slowly(self) -> bool:
         """Whether the first sweep may end far from the models."""
-        if self.model is None:
-            return False
-        return self.model.steers_holes() or self.request.method != "auto"
+        for model in self.models:
+            covariates = model.covariates.intersection(self.layout.roles.drawn)
+            if any(self.request.method_for(name) != "auto" for name in covariates):
+                return True
+            if covariates and len(model.varying) > 1:
+                return True
+            y = model.response.read(self.links.questionnaire.known, self.layout.observed)
+            rows = np.flatnonzero(self.layout.teaching(np.isfinite(y).all(axis=0)))
+            scores = model.response.scores(y[:, rows])
+            if any(_steers(scores, self.layout.table[name].missing[rows]) for name in covariates):
+                return True
+        return False
 
     def stage(self, name: str) -> int:
-        """Covariates are visited after the other columns, and outcomes last."""
-        if self.model is None:
-            return 0
-        return 2 * (name == self.model.name) + (name in self.model.covariates)
+        """The other columns are visited first, then the covariates, and then the outcomes.
+
+        A covariate's near-copies come after it, so that it leads their block.
+        """
+        if self._judges(name):
+            return 1
+        for place, model in enumerate(self.models):
+            if name in model.hidden:
+                return 2 + place
+        return 2 * any(map(self._judges, self.links.copies.get(name, ())))
 
     def samplers(
         self, name: str, rows: Ints, guard: Guard
     ) -> Sequence[tuple[Ints, CompatibleSampler | None]]:
         """Split a column's cells. Where there is no likelihood, outcomes predict as usual."""
-        model = self.model
-        if model is None or self.layout.unit_of(name):
-            return [(rows, None)]
-        sampler = CompatibleSampler(name, guard, self.layout, model)
-        if name == model.name:
-            return [(rows, sampler if self.request.analysis else None)]
-        if name not in model.covariates or guard.unsettled & model.reads:
-            return [(rows, None)]
-        defined = model.defined_for(name)[rows]
-        parts = [(rows[defined], sampler), (rows[~defined], None)]
+        units = self.layout.unit_of(name)
+        own = None if units else self._own.get(name)
+        plain = CompatibleSampler(name, guard, self.layout, (), own) if own else None
+        judges = self._judges(name)
+        pending = guard.unsettled - self.links.questionnaire.formulas.keys()
+        for model in judges:
+            # Only random effects make the rows of a unit independent, as their likelihood needs.
+            if (units and model.units is not units) or pending & (
+                model.design.reads | model.hidden
+            ):
+                judges = ()
+        if not judges:
+            return [(rows, plain)]
+        sampler = CompatibleSampler(name, guard, self.layout, judges, own)
+        if units:
+            return [(rows, sampler)]
+        defined = np.all([self._defined(model, name)[rows] for model in judges], axis=0)
+        parts = [(rows[defined], sampler), (rows[~defined], plain)]
         return [part for part in parts if len(part[0])]
+
+    def _add(self, blueprint: Blueprint) -> None:
+        usable = self._usable(blueprint.covariates or ())
+        for outer in self.models:
+            usable &= ~hidden_features(self.layout, outer.hidden, outer.follows_persons)
+        model = build(blueprint, self.links, usable)
+        self.models.append(model)
+        self.notes |= blueprint.note
+        # The default's index finds products by itself, but not random slopes.
+        if blueprint.terms or len(model.varying) > 1:
+            self._own |= dict.fromkeys(model.response.names, model)
+
+    def _usable(self, names: Sequence[str] | set[str]) -> Mask:
+        """The features that may predict some of these columns, or any if none is drawn."""
+        predicting = self.layout.roles.predicting
+        drawn = set(names).intersection(self.layout.roles.drawn)
+        allowed = [self.request.predictors.get(name, predicting) for name in drawn] or [predicting]
+        return self.layout.mask(set(predicting) & drawn.union(*allowed))
+
+    def _judges(self, name: str) -> tuple[OutcomeModel, ...]:
+        """The last model that has the column as a covariate, and all that condition on that one."""
+        count = 0
+        for place, model in enumerate(self.models):
+            if name in model.hidden and name not in model.covariates:
+                break
+            allowed = self.request.predictors.get(name, model.response.names)
+            if not model.design.stated and set(allowed).isdisjoint(model.response.names):
+                break
+            if name in model.covariates:
+                count = place + 1
+        return tuple(self.models[:count])
+
+    def _defined(self, model: OutcomeModel, name: str) -> Mask:
+        """The rows in which every stated covariate but this one is sure to have a value."""
+        questionnaire = self.links.questionnaire
+        defined = np.ones(len(model.answered), dtype=bool)
+        others = model.covariates - {name} - questionnaire.formulas.keys()
+        for other in others if len(model.design.stated) else ():
+            values, asked, _ = questionnaire.known[other]
+            defined &= ~np.isnan(values) | ((asked == YES) & (other in self.layout.roles.drawn))
+        return defined
+
+
+def _in_order(stated: list[Blueprint], found: list[Blueprint], links: Links) -> list[Blueprint]:
+    """Each model before those whose outcomes it names. A found one that cannot be is dropped."""
+
+    def named_by(blueprint: Blueprint, others: list[Blueprint]) -> bool:
+        outcome = blueprint.restating(links)
+        return any(outcome & _named(other, links) for other in others if other is not blueprint)
+
+    waiting = [*stated, *found]
+    ordered: list[Blueprint] = []
+    while waiting:
+        ready = next((each for each in waiting if not named_by(each, waiting)), None)
+        if ready is not None:
+            waiting.remove(ready)
+            # Two near-copies would count the same evidence twice.
+            taken = {name for each in ordered for name in each.restating(links)}
+            if ready.is_stated or taken.isdisjoint(ready.restating(links)):
+                ordered.append(ready)
+        elif waiting[-1].is_stated:
+            raise SchemaError(
+                f"The outcomes {few([each.response.names[0] for each in waiting])} of analysis= "
+                "are terms of each other, and no draws fit all such models. State one direction."
+            )
+        else:
+            waiting.pop()
+    return ordered
+
+
+def _named(blueprint: Blueprint, links: Links) -> set[str]:
+    """The columns in a model's own terms."""
+    layout = links.layout
+    terms = [*(factor for pair in blueprint.products for factor in pair), *blueprint.found_slopes]
+    found = {layout.list[int(layout.design.terms[term, 1])].source for term in terms}
+    return found | (blueprint.covariates or set())
+
+
+def _steers(y: Floats, holes: Mask) -> bool:
+    """Whether the holes are clearly correlated with y."""
+    share = holes.sum() / max(len(y), 1)
+    centred = y - y.sum() / max(len(y), 1)
+    spreads = np.sqrt(len(y) * share * (1 - share) * (centred @ centred))
+    return bool(spreads > 0 and abs(centred @ holes) > _STEERING_CORRELATION * spreads)

@@ -1,18 +1,27 @@
-"""Draws that are compatible with outcome models (Bartlett, Seaman, White and Carpenter, 2015)."""
+"""Draws that are compatible with outcome models (Bartlett, Seaman, White and Carpenter, 2015).
 
-from collections.abc import Callable
+A covariate's candidates come from a model without the outcomes, and are resampled by the outcomes'
+likelihood. An outcome itself gets its model's prediction as one more predictor.
+"""
+
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.guard import Guard
-from df_impute._imputation.chain.outcome_model import OutcomeModel
 from df_impute._imputation.chain.state import State
+from df_impute._imputation.outcome_models.model_design import MovingTerms
+from df_impute._imputation.outcome_models.outcome_model import ModelDraw, OutcomeModel
+from df_impute._imputation.outcome_models.own_prediction import OwnPrediction
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 
 _CANDIDATES = 16
+_IMPOSSIBLE = -1e9  # for a term that is undefined, which favours no candidate
+_Shared = TypeVar("_Shared")
 
 
 class Visit(NamedTuple):
@@ -39,64 +48,175 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CompatibleSampler:
-    """How outcome models bear on some cells of one column."""
+    """How outcome models bear on some cells of one column.
+
+    Attributes
+    ----------
+    judges : the models whose likelihood chooses among candidates. Each conditions on the outcomes
+        of those after it, so their product is a joint likelihood.
+    own : the model of which this column is the outcome.
+    """
 
     name: str
     guard: Guard
     layout: FeatureLayout
-    model: OutcomeModel
+    judges: tuple[OutcomeModel, ...]
+    own: OutcomeModel | None
 
     @property
     def resamples(self) -> bool:
         """Whether later sweeps choose among candidates by the outcomes' likelihood."""
-        return self.name != self.model.name
+        return bool(self.judges)
 
     @property
     def reads(self) -> set[str]:
         """The columns whose current values the draws depend on, beside the method's predictors."""
-        return {self.name} if self.resamples else set()
+        # The current value is a candidate, so that every sweep can improve on the last.
+        return {self.name} if self.judges else set()
 
     def features(self, usable: Mask, later: bool) -> Mask:
-        """The features for the column's method, in the first sweep or in `later` ones."""
+        """The features for the column's method, in the first sweep or in `later` ones.
+
+        The first sweep has the outcomes as predictors, which gives a good start.
+        """
         usable = usable.copy()
-        if not self.resamples:
-            usable[-1] = True
-        elif later:
-            hidden = self.model.hidden
-            mask = self.layout.mask([*hidden, *self.guard.questionnaire.descendants(hidden)])
-            usable &= ~mask | self.layout.context_of(self.model.name)
+        for model in self.judges if later else ():
+            usable &= ~hidden_features(self.layout, model.hidden, model.follows_persons)
+        usable[-1] |= self.own is not None  # the spare feature
         return usable
 
     def later_donors(self, donors: Mask) -> Mask:
         """Without the outcome as a predictor, only all rows give a covariate's distribution."""
-        if not self.resamples:
+        if not self.judges:
             return donors
-        return self.layout.teaching(~self.layout.table[self.name].skipped)
+        asked = self.layout.teaching(~self.layout.table[self.name].skipped)
+        if units := self.layout.unit_of(self.name):
+            rows = np.flatnonzero(asked)
+            asked = np.zeros_like(asked)
+            asked[rows[np.unique(units.of_row[rows], return_index=True)[1]]] = True
+        return asked
 
     def draw(self, visit: Visit) -> Floats:
         """One value for each draw."""
-        state, rng, rows, outcome = visit.state, visit.rng, visit.rows, self.model
-        if not self.resamples:
-            outcome.predict_into(state, rng)
-        if not self.resamples or visit.is_first:
-            return visit.propose(np.arange(len(rows)))
-        fitted, served = visit.memory.get("outcome", (None, {self}))
-        if self in served:
-            fitted, served = outcome.fit(state, rng), set()
-            visit.memory["outcome"] = fitted, served
+        if self.own is not None:
+            self._predict(visit, self.own)
+        n_draws = int(visit.draw_of_row.max()) + 1
+        if not self.judges or visit.is_first:
+            return visit.propose(np.arange(n_draws))
+
+        candidates = visit.propose(np.tile(np.arange(n_draws), _CANDIDATES)).reshape(-1, n_draws)
+        # With the current value among the candidates, resampling leaves the posterior exact.
+        current = visit.state.values(self.name, visit.rows)
+        kept = self.guard.allows(visit.state, visit.rows, current)
+        kept = np.bincount(visit.draw_of_row, ~kept)[visit.draw_of_row] == 0
+        candidates[0, visit.draw_of_row[kept]] = current[kept]
+
+        # The largest of log-likelihood plus Gumbel noise is a draw in proportion to likelihood.
+        scores = -np.log(visit.rng.standard_exponential(candidates.shape))
+        for place in range(len(self.judges)):
+            scores += self._log_likelihoods(visit, place, candidates)
+        scores[np.isnan(candidates)] = -np.inf
+        return np.asarray(candidates[scores.argmax(axis=0), np.arange(n_draws)])
+
+    @cached_property
+    def _moving(self) -> list[MovingTerms]:
+        return [MovingTerms(model.design, self.guard.affected) for model in self.judges]
+
+    def _log_likelihoods(self, visit: Visit, place: int, candidates: Floats) -> Floats:
+        """(candidates, draws) under one of the judges."""
+        state, model, moving = visit.state, self.judges[place], self._moving[place]
+        # A missing outcome of the first model is drawn next, so its old value need not hold the
+        # covariates back. The other outcomes are terms of the first model, and must keep in step.
+        completed = place > 0
+        drawn = self._shared(visit, model, partial(model.draw, state, visit.rng, completed))
+        telling = np.isfinite(drawn.y[:, visit.rows]).all(axis=0)
+        telling &= completed | model.answered[visit.rows]
+        rows, draw_of_row = visit.rows[telling], visit.draw_of_row[telling]
+        scores = np.zeros(candidates.shape)
+        if not len(rows) or not len(moving.places):
+            return scores
+
+        fixed = drawn.terms(state, rows)
+        fixed[moving.places] = 0.0
+        repeated = np.tile(rows, _CANDIDATES)
+        view = self.guard.view(state, repeated, candidates[:, draw_of_row].ravel())
+        with np.errstate(all="ignore"):
+            changed = drawn.standardised(moving.values(view), moving.places)
+            changed = changed.reshape(-1, _CANDIDATES, len(rows)).swapaxes(0, 1)
+            predictors = drawn.predictor(fixed, rows) + drawn.predictor(
+                changed, rows, moving.places
+            )
+            if self.layout.unit_of(self.name):
+                # The effects are integrated out, so they must be drawn anew before their next use.
+                del visit.memory["outcome models"][model]
+                varying = fixed[model.varying]
+                found = _of_units(drawn, predictors, varying, rows, draw_of_row, scores.shape[1])
+                return np.fmax(found, _IMPOSSIBLE)
+            found = drawn.log_likelihoods(predictors.ravel(), repeated)
+        scores[:, draw_of_row] = np.fmax(found, _IMPOSSIBLE).reshape(_CANDIDATES, -1)
+        return scores
+
+    def _predict(self, visit: Visit, model: OutcomeModel) -> None:
+        """Put the model's prediction into the spare feature."""
+        state = visit.state
+        # The draw must know the values of all who will donate, or the prediction would fit some
+        # of them better than others.
+        completed = not visit.is_first and (self.resamples or model.follows_persons)
+        make = partial(OwnPrediction, model, state, visit.rng, completed)
+        values = self._shared(visit, (model, visit.is_first), make).values(state)
+        spare = len(state.features.binnings) - 1
+        state.features.update(spare, slice(None), (values - values.mean()) / (values.std() or 1))
+
+    def _shared(self, visit: Visit, key: Hashable, make: Callable[[], _Shared]) -> _Shared:
+        """One draw of a model serves a whole sweep, which ends when a sampler comes again."""
+        held: dict[Hashable, tuple[_Shared, set[CompatibleSampler]]]
+        held = visit.memory.setdefault("outcome models", {})
+        if key not in held or self in held[key][1]:
+            held[key] = (make(), set())
+        value, served = held[key]
         served.add(self)
-        informed = np.flatnonzero(~np.isnan(outcome.y[rows]))
-        repeated, count = np.tile(informed, _CANDIDATES), len(informed)
-        drawn = visit.propose(np.append(np.arange(len(rows)), repeated))
-        values, candidates = drawn[: len(rows)], drawn[len(rows) :]
-        if count:
-            current = state.values(self.name, rows[informed])
-            still_allowed = self.guard.allows(state, rows[informed], current)
-            candidates[:count] = np.where(still_allowed, current, candidates[:count])
-            view = self.guard.view(state, rows[repeated], candidates)
-            scores = outcome.log_likelihoods(view, fitted)
-            scores -= np.log(rng.standard_exponential(len(scores)))
-            scores[np.isnan(candidates)] = -np.inf
-            chosen = scores.reshape(-1, count).argmax(axis=0)
-            values[informed] = candidates[chosen * count + np.arange(count)]
-        return values
+        return value
+
+
+def hidden_features(layout: FeatureLayout, hidden: set[str], follows_persons: bool) -> Mask:
+    """The features that neither an outcome model nor its covariates' models may see.
+
+    The outcome in other waves is given to both, unless random effects of persons stand for it.
+    """
+    features = layout.mask(hidden)
+    for name in () if follows_persons else hidden:
+        features &= ~layout.context_of(name)
+    return features
+
+
+def _of_units(
+    drawn: ModelDraw, predictors: Floats, varying: Floats, rows: Ints, unit: Ints, n_units: int
+) -> Floats:
+    """(candidates, units): the likelihood of all rows of a unit, whatever its random effects are.
+
+    Given its intercept, a unit's rows would pin a covariate of the unit to its current value.
+
+    Parameters
+    ----------
+    predictors : (candidates, rows) with the drawn effects.
+    varying : (q, rows) the terms that have effects.
+    unit : (rows,) numbered among the units that are being drawn.
+    """
+    model, mixed = drawn.model, drawn.mixed
+    assert mixed is not None and model.units is not None  # noqa: PT018
+    # The first candidate is the current value. A row with an undefined term says nothing.
+    defined = np.isfinite(predictors[0])
+    y, weights = model.response.linearised(drawn.y[0, rows], np.where(defined, predictors[0], 0))
+    weights = weights * defined / mixed.variance
+    varying = np.where(defined, varying, 0)
+    effects = np.vecdot(mixed.effects[model.units.of_row[rows]], varying.T)
+    residuals = np.where(defined, y - predictors + effects, 0)
+
+    def by_unit(values: Floats) -> Floats:
+        return np.array([np.bincount(unit, each, n_units) for each in values])
+
+    pulls = np.array([by_unit(weights * residuals * term) for term in varying])
+    uncertainty = np.zeros((n_units, len(varying), len(varying)))
+    uncertainty[unit] = mixed.uncertainty[model.units.of_row[rows]]
+    absorbed = np.einsum("acu,uab,bcu->cu", pulls, uncertainty, pulls)
+    return np.asarray((absorbed - by_unit(weights * residuals**2)) / 2)

@@ -1,0 +1,292 @@
+"""Test each column for products of other columns, and for slopes that vary between units.
+
+One regression of every column on all others gives residuals, and a few likely factors for each.
+Raw scores of their products make a shortlist, and only that is tested exactly. So the cost is
+small beside a sweep, however many columns there are.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation.plan.feature_layout import FeatureLayout
+from df_impute._imputation.plan.nesting import Units
+from df_impute._numerics.linear.term_table import CLIP, LEVEL, LOG, NULL, NUMBER, matrix
+
+_ROWS = 3000
+_FACTORS = 24
+_SHORTLIST = 8
+_MOST_SLOPES = 3
+# A term's chi-squared on 1 df, as the first of its outcome and beside others.
+_CLEAR = 25.0
+_WORTH_ADDING = 12.0
+# The share of the residual variance that the terms must explain. The default's index copes with
+# less, and on a large file every product would be clear.
+ENOUGH_GAIN = 0.04
+# Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
+_CLEAR_SLOPE = 6.0
+_ENOUGH_FROM_A_SLOPE = 0.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What an outcome depends on beyond main effects. Terms are rows of `layout.design`.
+
+    Attributes
+    ----------
+    products : pairs of terms.
+    slopes : the terms whose slopes vary between the `units`.
+    gains : for each product and then each slope, the share of residual variance that it explains.
+    misfit : what normal errors of even spread fail to describe, in the same units.
+    """
+
+    outcome: int
+    products: tuple[tuple[int, int], ...] = ()
+    slopes: tuple[int, ...] = ()
+    units: Units | None = None
+    gains: tuple[float, ...] = ()
+    misfit: float = 0.0
+
+    @property
+    def terms(self) -> list[tuple[int, ...]]:
+        """The factors of each product, and then of each slope."""
+        return [*self.products, *((slope,) for slope in self.slopes)]
+
+
+class TermScreen:
+    """The observed values of some columns in a sample of rows.
+
+    Attributes
+    ----------
+    terms : (terms,) their main effects, as rows of `layout.design`.
+    x : (terms, rows) standardised, with zeros for holes.
+    known : (terms, rows)
+    """
+
+    def __init__(self, layout: FeatureLayout, names: Collection[str]) -> None:
+        self.layout = layout
+        self.rows = _sample(layout)
+        table = layout.design.terms
+        own = np.isin(table[:, 1], [layout.place[name] for name in names])
+        terms = np.flatnonzero(own & (table[:, 0] >= NUMBER) & (table[:, 0] < NULL))
+        features = table[terms, 1].astype(np.intp)
+        known = ~np.isnan(layout.observed.numbers[features[:, None], self.rows])
+        counts = np.maximum(known.sum(axis=1, keepdims=True), 1).astype(np.float32)
+        x = matrix(table[terms], layout.observed.numbers, self.rows)
+        x -= known * (x.sum(axis=1, keepdims=True) / counts)
+        variances = np.vecdot(x, x) / counts[:, 0]
+
+        varies = variances > 1e-6
+        self.terms = terms[varies]
+        self.features = features[varies]
+        self.known = known[varies]
+        self.x = x[varies] / np.sqrt(variances[varies, None])
+        self._clipped = np.clip(self.x, -CLIP, CLIP)
+        # Products of a rare dummy are noise, and those of a log would repeat its amount's.
+        kinds = table[self.terms, 0]
+        self._is_factor = (kinds != LOG) & ((kinds != LEVEL) | (variances[varies] > 0.03))
+
+    def test(self, outcome: int, products: bool, barred: Collection[str] = ()) -> Finding:
+        """What the term at this place in `terms` depends on. `barred` columns are no factors."""
+        others = self.features != self.features[outcome]
+        eligible = others & self._is_factor
+        for name in barred:
+            eligible &= self.features != self.layout.place[name]
+        strengths = np.abs(self._coefficients[outcome])
+        # A factor shows by its main effect, or else by residuals that grow with its size.
+        factors = np.flatnonzero(eligible)
+        if len(factors) > _FACTORS:
+            strongest = _largest(strengths, eligible, _FACTORS // 2)
+            eligible[strongest] = False
+            widening = _largest(self._widening[outcome], eligible, _FACTORS // 2)
+            factors = np.append(strongest, widening)
+
+        shortlist = self._shortlist(outcome, factors) if products else []
+        units, slopes, slope_gains = self._slopes(outcome, factors)
+        if not shortlist and not slopes:
+            return Finding(int(self.terms[outcome]))
+        # No more main effects than the rows can carry.
+        mains = _largest(strengths, others, min(_FACTORS, self.known[outcome].sum() // 20))
+        pairs, gains = self._select(outcome, mains, shortlist)
+        involved = [*(factor for pair in pairs for factor in pair), *slopes]
+        misfit = self._misfit(outcome, mains, pairs, involved) if involved else 0.0
+        return Finding(
+            int(self.terms[outcome]),
+            tuple((int(self.terms[a]), int(self.terms[b])) for a, b in pairs),
+            tuple(self.terms[slopes].tolist()),
+            units,
+            (*gains, *slope_gains),
+            misfit,
+        )
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """(terms, terms): the ridge regression of each term on those of the other columns."""
+        gram = (self.x @ self.x.T).astype(np.float64)
+        precision = np.linalg.inv(gram + len(gram) * np.eye(len(gram)))
+        weights = precision / np.diag(precision)[:, None]
+        for feature in np.flatnonzero(np.bincount(self.features) > 1):
+            own = np.flatnonzero(self.features == feature)
+            weights[own] = np.linalg.solve(precision[np.ix_(own, own)], precision[own])
+        return np.asarray(np.eye(len(gram)) - weights, dtype=np.float32)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """(terms, rows), with zeros for holes."""
+        return np.asarray((self.x - self._coefficients @ self.x) * self.known)
+
+    @cached_property
+    def _widening(self) -> Floats:
+        """(terms, terms): how much the size of a term's residuals goes with each term's size."""
+        return np.abs(_sizes(self._residuals, self.known) @ _sizes(self.x, self.known).T)
+
+    @cached_property
+    def _product_squares(self) -> Floats:
+        """(terms, terms): the mean square of each product, over all rows."""
+        squares = self._clipped**2
+        return np.asarray(squares @ squares.T / len(self.rows) + 1e-6)
+
+    def _shortlist(self, outcome: int, factors: Ints) -> list[tuple[int, int]]:
+        """The products with the best raw scores, if any of them may pass the exact test."""
+        residuals, x = self._residuals[outcome], self._clipped[factors]
+        sums = (x * residuals) @ x.T
+        squares = self._product_squares[factors[:, None], factors]
+        scores = np.triu(sums**2 / (squares * (residuals @ residuals) + 1e-9))
+        # Holes at their means, and main effects that a product shares, hide some of its score.
+        needed = max(_CLEAR, ENOUGH_GAIN * self.known[outcome].sum() / 4) / 2
+        if scores.max(initial=0) < needed:
+            return []
+        best = _largest(scores.ravel(), scores.ravel() > _WORTH_ADDING / 2, _SHORTLIST)
+        return [(factors[place // len(factors)], factors[place % len(factors)]) for place in best]
+
+    def _select(
+        self, outcome: int, mains: Ints, shortlist: list[tuple[int, int]]
+    ) -> tuple[list[tuple[int, int]], list[float]]:
+        """Test each product where its factors were observed, with a robust standard error."""
+        pairs: list[tuple[int, int]] = []
+        gains: list[float] = []
+        for first, second in shortlist:
+            rows = np.flatnonzero(self.known[[outcome, first, second]].all(axis=0))
+            design = self._design(np.union1d(mains, [first, second]), [*pairs, (first, second)])
+            design = design[:, rows].astype(np.float64)
+            if len(rows) < 5 * len(design):
+                continue
+            y, product = _residuals(np.stack((self.x[outcome, rows], design[-1])), design[:-1])
+            squares = product @ product
+            if squares < 1e-3 * len(rows):  # the other terms span it, as a dummy does its square
+                continue
+            moment = product @ y
+            leverages = np.minimum(product**2 / squares, 0.99)
+            errors = (y - product * moment / squares) / (1 - leverages)
+            chi_squared = moment**2 / (product**2 @ errors**2 + 1e-12)
+            if chi_squared > (_WORTH_ADDING if pairs else _CLEAR):
+                pairs.append((first, second))
+                gains.append(float(moment**2 / squares / (y @ y)))
+        return pairs, gains
+
+    def _misfit(
+        self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], involved: list[int]
+    ) -> float:
+        """Twice the log-likelihood that a row loses to errors that are not normal, or uneven."""
+        # Holes at their means make errors of their own, so use rows without them while any last.
+        known = self.known[outcome]
+        enough = min(10 * (len(mains) + len(pairs)) + 100, known.sum() // 3)
+        for term in (*involved, *mains):
+            if np.count_nonzero(both := known & self.known[term]) >= enough:
+                known = both
+        design = self._design(np.union1d(mains, involved), pairs)[:, known].astype(np.float64)
+        y = self.x[outcome, known]
+        [errors] = _residuals(y[None], design)
+        fitted = y - errors
+        errors /= errors.std() + 1e-12
+
+        # Hyvärinen's (1998) approximation of negentropy, which outliers do not sway.
+        bell = np.exp(-(errors**2) / 2)
+        shape = 7.41 * np.mean(errors * bell) ** 2 + 33.7 * (bell.mean() - 0.5**0.5) ** 2
+        # The log of the errors' spread moves as their mean size does.
+        drivers = np.vstack((self._clipped[np.unique(involved)][:, known], fitted))
+        drivers = np.vstack((np.ones(len(y)), drivers, np.abs(drivers)))
+        sizes = np.abs(errors) / (np.abs(errors).mean() + 1e-12)
+        spread = sizes.var() - _residuals(sizes[None], drivers).var() / (1 - len(drivers) / len(y))
+        return float(2 * (shape + max(spread, 0)))
+
+    def _design(self, mains: Ints, pairs: list[tuple[int, int]]) -> Floats:
+        products = [self._clipped[first] * self._clipped[second] for first, second in pairs]
+        return np.vstack((np.ones(len(self.rows), np.float32), self.x[mains], *products))
+
+    def _slopes(self, outcome: int, factors: Ints) -> tuple[Units | None, list[int], list[float]]:
+        """The units between which slopes vary most, the terms of these slopes, and their gains."""
+        best: tuple[Units | None, list[int], list[float]] = (None, [], [])
+        for units in self.layout.units if len(factors) else ():
+            z, gains = _slope_scores(
+                self._residuals[outcome], self._clipped[factors], self.known[outcome],
+                units.of_row[self.rows],
+            )  # fmt: skip
+            clear = (z > _CLEAR_SLOPE**0.5) & (gains > _ENOUGH_FROM_A_SLOPE)
+            chosen = _largest(gains, clear, _MOST_SLOPES)
+            if gains[chosen].sum() > sum(best[2]):
+                best = (units, factors[chosen].tolist(), gains[chosen].tolist())
+        return best
+
+
+def _slope_scores(residuals: Floats, x: Floats, known: Mask, unit: Ints) -> tuple[Floats, Floats]:
+    """For each of the (terms, rows), a z-score for slopes that vary, and the gain from them.
+
+    Within a unit, residual times term sums to more than chance would give if the unit has a slope
+    of its own. Chance is measured by the squares of the same products, so that residuals of
+    uneven spread do not pass for slopes.
+    """
+    rows = np.flatnonzero(known)
+    rows = rows[np.argsort(unit[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(unit[rows], prepend=-1))
+    sizes = np.diff(starts, append=len(rows))
+
+    def by_unit(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts, axis=-1)
+
+    both = np.vstack((x[:, rows], residuals[rows])).astype(np.float64)
+    both -= np.repeat(by_unit(both) / sizes, sizes, axis=1)
+    x, residuals = both[:-1], both[-1]
+    df = np.maximum(sizes - 1, 1)
+    # A line fits any two rows, so only units with more can tell.
+    telling = np.maximum(sizes - 2, 0) / df
+    chance = by_unit((x * residuals) ** 2) * sizes / df
+    excess = (by_unit(x * residuals) ** 2 - chance) @ (sizes > 2)
+    z = excess / np.sqrt(2 * chance**2 @ telling + 1e-12)
+    squares = by_unit(x * x)
+    variances = excess / (squares**2 @ (telling**2) + 1e-9)
+    return z, variances * squares.sum(axis=1) / (residuals @ residuals + 1e-9)
+
+
+def _sample(layout: FeatureLayout) -> Ints:
+    """Rows spread over the frame, or whole units if there are any."""
+    rows = np.flatnonzero(layout.teaching(np.ones(len(layout.observed.bins), dtype=bool)))
+    if len(rows) <= _ROWS:
+        return rows
+    if not layout.units:
+        return rows[np.arange(_ROWS) * len(rows) // _ROWS]
+    units = layout.units[0]
+    stride = min(len(rows) // _ROWS, max(units.count // 100, 1))
+    rows = rows[units.of_row[rows] % stride == 0]
+    return np.ascontiguousarray(rows[:: max(len(rows) // _ROWS, 1)])
+
+
+def _largest(scores: Floats, among: Mask, count: int) -> Ints:
+    places = np.flatnonzero(among)
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def _sizes(values: Floats, known: Mask) -> Floats:
+    """(terms, rows): absolute values, centred on the known ones and scaled to length 1."""
+    sizes = np.abs(values)
+    sizes -= known * (sizes.sum(axis=1) / known.sum(axis=1)).astype(np.float32)[:, None]
+    return np.asarray(sizes / (np.linalg.norm(sizes, axis=1, keepdims=True) + 1e-3))
+
+
+def _residuals(outputs: Floats, design: Floats) -> Floats:
+    """What least squares on a (terms, rows) design leaves of (outputs, rows)."""
+    gram = design @ design.T + 1e-3 * np.eye(len(design))
+    return np.asarray(outputs - np.linalg.solve(gram, design @ outputs.T).T @ design)
