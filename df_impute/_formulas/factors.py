@@ -82,6 +82,12 @@ class Factor:
         in_conditions = [name for condition in self._conditions for name in condition.names]
         self.names = list(dict.fromkeys([*self._columns, *in_conditions]))
 
+    @property
+    def column(self) -> str | None:
+        """The column's name, if the factor is a column as it is, or ``C()`` of one."""
+        is_plain = self.code == "_0" or self.code.startswith(("C(_0)", "C(_0,"))
+        return self.names[0] if is_plain and len(self.names) == 1 else None
+
     def evaluate(self, table: ArrayTable, rows: Ints) -> Amounts | Categories:
         """Its value in rows that have answered all of its columns. It must be defined in each."""
         if self.lookup:

@@ -5,7 +5,7 @@ special contrasts, once. Filling each frame's matrix is then a matter of array l
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeAlias
@@ -26,6 +26,29 @@ from df_impute._formulas.formula_limits import MAX_CELLS, MAX_COLUMNS
 from df_impute.errors import DataError, SchemaError, few
 
 Samples: TypeAlias = Callable[[], Iterable[tuple[ArrayTable, Ints]]]  # each frame and its rows
+FactorValues: TypeAlias = Mapping[str, Amounts | Categories]  # by the text of each factor
+
+
+@dataclass(frozen=True)
+class TermPart:
+    """What one factor contributes to one column of a model matrix.
+
+    Attributes
+    ----------
+    name : as it stands in the column's name, such as ``C(race)[T.4]`` or ``bs(age, df=4)[2]``.
+    factor : as it stands in the formula, such as ``C(race)``.
+    column : the frame's column, if the factor is just that or ``C()`` of it.
+    level : the level that it is the dummy of, if it is one.
+    levels : all the factor's levels, or () for numbers.
+    reference : the level without a dummy, if there is one.
+    """
+
+    name: str
+    factor: str
+    column: str | None = None
+    level: Label | None = None
+    levels: tuple[Label, ...] = ()
+    reference: Label | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +70,21 @@ class _Part:
             codes.take(value.codes, out=line, mode="wrap")  # the other modes copy or check
         return out
 
+    def described(self, column: str | None) -> list[TermPart]:
+        """One description for each of its columns."""
+        parts = [
+            TermPart(name, self.factor, column, levels=tuple(self.levels)) for name in self.names
+        ]
+        is_one = self.coding == 1
+        if not self.coding.size or (is_one != self.coding).any() or (is_one.sum(axis=1) != 1).any():
+            return parts  # numbers, or contrasts other than dummies
+        left_out = np.flatnonzero(~is_one.any(axis=0))
+        reference = self.levels[left_out[0]] if len(left_out) else None
+        return [
+            replace(part, level=self.levels[place], reference=reference)
+            for part, place in zip(parts, is_one.argmax(axis=1), strict=True)
+        ]
+
 
 class ModelMatrix:
     """A formula fitted to all the frames: their levels, and the state of its transforms.
@@ -55,6 +93,8 @@ class ModelMatrix:
     ----------
     columns : the name of each column.
     groups : the columns of each term, and of each variable that has terms to itself.
+    parts : what each column is the product of. The constant has no parts.
+    levels : those of each factor that has any.
     """
 
     def __init__(self, formula: Formula, samples: Samples) -> None:
@@ -69,6 +109,10 @@ class ModelMatrix:
                 value = replace(value, levels=levels_of(factor, samples))
             self._kinds[text] = value
         self._check_size(len(rows))
+        self.levels = {
+            text: kind.levels for text, kind in self._kinds.items() if isinstance(kind, Categories)
+        }
+        self.parts: dict[str, tuple[TermPart, ...]] = {}
         self._blocks: list[tuple[float, list[_Part]]] = []
         self.columns: list[str] = []
         self.groups: dict[str, list[str]] = {}
@@ -78,8 +122,14 @@ class ModelMatrix:
 
     def build(self, table: ArrayTable, rows: Ints) -> Floats:
         """(rows, columns), in column-major order."""
-        values = {text: f.evaluate(table, rows) for text, f in self.formula.factors.items()}
-        matrix = np.empty((len(self.columns), len(rows)))
+        return self.assemble(self.evaluate(table, rows), len(rows))
+
+    def evaluate(self, table: ArrayTable, rows: Ints) -> FactorValues:
+        return {text: factor.evaluate(table, rows) for text, factor in self.formula.factors.items()}
+
+    def assemble(self, values: FactorValues, n_rows: int) -> Floats:
+        """The matrix of factors that have been evaluated."""
+        matrix = np.empty((len(self.columns), n_rows))
         first = 0
         for scale, parts in self._blocks:
             block = matrix[first : first + math.prod(len(part.names) for part in parts)]
@@ -89,8 +139,8 @@ class ModelMatrix:
                 continue
             lines = np.full((1, 1), float(scale))
             for part in parts:
-                own = part.lines(values[part.factor], np.empty((len(part.names), len(rows))))
-                lines = (own[:, None] * lines).reshape(len(own) * len(lines), len(rows))
+                own = part.lines(values[part.factor], np.empty((len(part.names), n_rows)))
+                lines = (own[:, None] * lines).reshape(len(own) * len(lines), n_rows)
             block[:] = lines
         return matrix.T
 
@@ -102,7 +152,8 @@ class ModelMatrix:
             return len(kind.levels if isinstance(kind, Categories) else kind.suffixes)
 
         widths = {str(t): math.prod(width(f.expr) for f in t.factors) for t in self.formula.terms}
-        if (total := sum(widths.values())) > MAX_COLUMNS or total * rows > MAX_CELLS:
+        total = sum(widths.values())
+        if total > MAX_COLUMNS or total * rows > MAX_CELLS:
             widest = max(widths, key=widths.__getitem__)
             raise DataError(
                 f"The model needs about {total:,} columns for {rows:,} rows, {widths[widest]:,} of "
@@ -161,12 +212,15 @@ class ModelMatrix:
         return _Part(text, names, levels, np.asarray(coded.__wrapped__, float).T)
 
     def _add(self, term: str, scale: float, parts: list[_Part]) -> None:
-        combinations = product(*(part.names for part in reversed(parts)))
-        names = [":".join(reversed(each)) or "Intercept" for each in combinations]
+        described = [part.described(self.formula.factors[part.factor].column) for part in parts]
+        # The first factor's levels change fastest, as in `assemble`.
+        products = [each[::-1] for each in product(*reversed(described))]
+        names = [":".join(part.name for part in each) or "Intercept" for each in products]
         if clashes := set(names) & set(self.columns):
             raise SchemaError(f"Two terms would be called {few(clashes)}. Rename that column.")
         self._blocks.append((scale, parts))
         self.columns += names
+        self.parts.update(zip(names, products, strict=True))
         variables = {name for part in parts for name in self.formula.factors[part.factor].names}
         for group in {term, *(variables if len(variables) == 1 else ())}:
             self.groups.setdefault(group, []).extend(names)

@@ -22,18 +22,20 @@ class OutcomeCoding:
     """
 
     def __init__(self, factor: Factor, family: str, samples: Samples) -> None:
-        self.factor, self.family = factor, family
+        self.factor = factor
+        self.family = family
         self.classes: tuple[Label, ...] = ()
         self.note: str | None = None
         value = learn(factor, samples, *max(samples(), key=lambda sample: len(sample[1])))
         if isinstance(value, Amounts) and value.values.shape[1] > 1:
             raise SchemaError(f"The outcome {factor.text!r} must be a single column.")
-        scores = isinstance(value, Amounts) or (
+        # Ordinal codes count as their numbers, where the family takes numbers.
+        is_number = isinstance(value, Amounts) or (
             value.ordered and not any(isinstance(level, str) for level in value.levels)
         )
         if family in WITH_CLASSES:
             self._as_classes(levels_of(factor, samples), as_categories(value).ordered)
-        elif family in ("logit", "probit") or not scores:
+        elif family in ("logit", "probit") or not is_number:
             self._as_event(levels_of(factor, samples))
 
     def read(self, table: ArrayTable, rows: Ints) -> Floats:

@@ -24,13 +24,13 @@ class FollowUp(NamedTuple):
     ----------
     time : (rows,) when follow-up ended. NaN if that is not known.
     event : (rows,) 1 if it ended in the event, 0 if it was censored. NaN if that is not known.
-    meaning : which value is the event, as in ``status == 2``. None if that goes without saying.
+    level : the value that marks the event.
     doubt : a warning for the caller to give, if only a convention says which value is the event.
     """
 
     time: Floats
     event: Floats
-    meaning: str | None
+    level: Label
     doubt: str | None
 
 
@@ -84,9 +84,9 @@ class SurvivalOutcome:
         event = np.full(len(everyone), np.nan)
         known = _answering(self.event, table, everyone)
         status = as_categories(self.event.evaluate(table, known))
-        level, meaning, doubt = self._event_level(status, table)
+        level, doubt = self._event_level(status, table)
         event[known] = np.array([each == level for each in status.levels], bool)[status.codes]
-        return FollowUp(time[rows], event[rows], meaning, doubt)
+        return FollowUp(time[rows], event[rows], level, doubt)
 
     def _times(self, table: ArrayTable, rows: Ints) -> Floats:
         name = self.time.text
@@ -112,10 +112,8 @@ class SurvivalOutcome:
             )
         return time
 
-    def _event_level(
-        self, status: Categories, table: ArrayTable
-    ) -> tuple[Label, str | None, str | None]:
-        """The value that marks the event, and the `meaning` and `doubt` of a `FollowUp`."""
+    def _event_level(self, status: Categories, table: ArrayTable) -> tuple[Label, str | None]:
+        """The value that marks the event, and any doubt about it."""
         name = self.event.text
         levels = list(status.levels)
         if len(levels) > 2:  # unused levels do no harm
@@ -125,15 +123,15 @@ class SurvivalOutcome:
 
         if set(levels) <= {0, 1}:
             if worded != 0:
-                return 1, None, None
+                return 1, None
         elif worded is not None:
-            return worded, f"{name} == {worded!r}", None
+            return worded, None
         elif set(levels) == {1, 2}:
             doubt = (
                 f"{name!r} holds 1 and 2, and 2 was taken for the event, as R does. If 1 is the "
                 f"event, the results are wrong. {self._remedy(2)}"
             )
-            return 2, f"{name} == 2", doubt
+            return 2, doubt
         shown = [f"{level} {labels[level]}" if level in labels else level for level in levels]
         raise DataError(
             f"Cannot tell which value of {name!r} is the event: it holds {few(shown)}. "

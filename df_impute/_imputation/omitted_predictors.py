@@ -5,8 +5,8 @@ the two is pulled towards zero, and its interval does not show it.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 from df_impute._imputation.request import Request
 from df_impute._imputation.run import Run
@@ -24,6 +24,7 @@ class Omissions:
     allowed : the only predictors of those columns for which some were named.
     inputs : the columns that each derived column is computed from.
     tied : the columns that act on a column's draws through a filter, bracket or flag.
+    analyses : the formulas of `analysis=`.
     """
 
     drawn: Collection[str] = ()
@@ -31,6 +32,7 @@ class Omissions:
     allowed: Mapping[str, Collection[str]] = field(default_factory=dict)
     inputs: Mapping[str, Collection[str]] = field(default_factory=dict)
     tied: Mapping[str, Collection[str]] = field(default_factory=dict)
+    analyses: Collection[str] = ()
 
     @classmethod
     def of(
@@ -51,10 +53,17 @@ class Omissions:
             for name in schema.derived
         }
         tied = {
-            name: {*schema.with_ancestors([name]), *schema.companions.get(name, ())}
+            name: [*schema.with_ancestors([name]), *schema.companions.get(name, ())]
             for name in drawn
         }
-        return cls(drawn, unused, request.predictors, inputs, tied)
+        stated = run.settings.get("analysis") or []
+        analyses = [stated] if isinstance(stated, str) else list(stated)
+        allowed = {name: list(names) for name, names in request.predictors.items()}
+        return cls(drawn, unused, allowed, inputs, tied, analyses)
+
+    def record(self) -> dict[str, Any]:
+        """For a saved file, whose reader passes it back as keywords."""
+        return asdict(self)
 
     def among(self, first: Collection[str], second: Collection[str]) -> dict[str, list[str]]:
         """The omissions between two sets of columns: a phrase for each, and the columns drawn."""

@@ -19,20 +19,20 @@ def read(values, levels=(), labels=None, left="Surv(t, d)", time=(3, 1, 2, np.na
 
 
 @pytest.mark.parametrize(
-    ("given", "meaning"),
+    ("given", "level"),
     [
-        ({"values": [1, 0, np.nan, 1]}, None),
-        ({"values": [1, 0, np.nan, 1], "levels": (False, True)}, None),
-        ({"values": [0, 1, np.nan, 0], "levels": ("Dead", "not dead")}, "d == 'Dead'"),
-        ({"values": [1, 2, np.nan, 1], "labels": {1: "Yes", 2: "No"}}, "d == 1"),
-        ({"values": [2, 7, np.nan, 2], "left": "Surv(event=d == 2, time=t)"}, None),
+        ({"values": [1, 0, np.nan, 1]}, 1),
+        ({"values": [1, 0, np.nan, 1], "levels": (False, True)}, 1),
+        ({"values": [0, 1, np.nan, 0], "levels": ("Dead", "not dead")}, "Dead"),
+        ({"values": [1, 2, np.nan, 1], "labels": {1: "Yes", 2: "No"}}, 1),
+        ({"values": [2, 7, np.nan, 2], "left": "Surv(event=d == 2, time=t)"}, 1),
     ],
 )
-def test_codings_that_leave_no_doubt(given, meaning):
+def test_codings_that_leave_no_doubt(given, level):
     follow_up = read(**given)
     np.testing.assert_array_equal(follow_up.event, [1, 0, np.nan, 1])
     np.testing.assert_array_equal(follow_up.time, [3, 1, 2, np.nan])
-    assert (follow_up.meaning, follow_up.doubt) == (meaning, None)
+    assert (follow_up.level, follow_up.doubt) == (level, None)
 
 
 def test_one_and_two_follow_r_with_a_warning_even_in_rows_that_hold_only_ones():

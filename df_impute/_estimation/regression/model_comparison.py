@@ -17,6 +17,7 @@ from df_impute._estimation.design.effective_df import TOLERATED_SIZE, orthonorma
 from df_impute._estimation.design.variance import Design
 from df_impute._estimation.hypothesis_tests import joint_tests
 from df_impute._estimation.regression.single_fit import ParameterLayout, Solution
+from df_impute._numerics.linear.cox import RiskSets, SurvivalRows
 from df_impute._numerics.linear.families import Rows
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, Fit
 from df_impute.errors import DataError
@@ -38,9 +39,7 @@ class Likelihoods(NamedTuple):
 
 def likelihoods(method: str, layout: ParameterLayout, frames: Sequence[Rows]) -> Likelihoods:
     """Fit each imputation in the coordinates of the stack, so that parameters can be averaged."""
-    offsets = np.concatenate([np.broadcast_to(each.offset, len(each.y)) for each in frames])
-    y = np.concatenate([each.y for each in frames])
-    stack = Rows(np.vstack([each.x for each in frames]), y, np.ones(len(y)), offsets)
+    stack = _stacked(frames)
     stacked = Solution.of(layout, stack)
     fits = [Solution.of(layout, each, stacked).fit for each in frames]
     own = np.array([fit.log_likelihood for fit in fits])
@@ -48,9 +47,21 @@ def likelihoods(method: str, layout: ParameterLayout, frames: Sequence[Rows]) ->
     if method == "D3":
         mean = _mean_parameters(layout, fits)
         shared = float(np.mean([fit.log_likelihoods(mean).sum() for fit in fits]))
-    return Likelihoods(
-        own, shared, len(stacked.fit.parameters), len(y) / len(frames), layout.family, fits[0]
-    )
+    rows = len(stack.y) / len(frames)
+    return Likelihoods(own, shared, len(stacked.fit.parameters), rows, layout.family, fits[0])
+
+
+def _stacked(frames: Sequence[Rows]) -> Rows:
+    x = np.vstack([each.x for each in frames])
+    y = np.concatenate([each.y for each in frames])
+    offset = np.concatenate([np.broadcast_to(each.offset, len(each.y)) for each in frames])
+    sets = [each.risk_sets for each in frames if isinstance(each, SurvivalRows)]
+    if not sets:
+        return Rows(x, y, np.ones(len(y)), offset)
+    # Each imputation keeps risk sets of its own, so that the likelihood is the sum of theirs.
+    stratum = np.concatenate([each.stratum * len(sets) + i for i, each in enumerate(sets)])
+    risk_sets = RiskSets(np.concatenate([each.time for each in sets]), y, stratum)
+    return SurvivalRows(x, y, np.ones(len(y)), offset, risk_sets=risk_sets)
 
 
 def likelihood_test(method: str, full: Likelihoods, null: Likelihoods) -> joint_tests.JointTest:

@@ -10,7 +10,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import ArrayTable
-from df_impute._arrays.grouping import members, renumber
+from df_impute._arrays.grouping import cross, members, renumber
 from df_impute._estimation.design.df_sources import Coefficients, DomainMatrix, Support
 from df_impute._estimation.design.variance import Design
 from df_impute._estimation.pooling.rubins_rules import Analysis, Pooled, pool
@@ -23,11 +23,12 @@ from df_impute._estimation.regression.single_fit import (
     unestimated,
 )
 from df_impute._estimation.universe import Scene, Universe
-from df_impute._formulas.factors import Amounts
+from df_impute._formulas.factors import Amounts, as_categories
 from df_impute._formulas.formula import Formula
 from df_impute._formulas.formula_limits import MAX_COLUMNS
 from df_impute._formulas.model_matrix import ModelMatrix
 from df_impute._formulas.outcome_coding import OutcomeCoding
+from df_impute._numerics.linear.cox import RiskSets, SurvivalRows
 from df_impute._numerics.linear.families import Rows
 from df_impute._numerics.linear.maximum_likelihood import ORDERED
 from df_impute.errors import DataError, SchemaError, few, warn
@@ -54,6 +55,8 @@ class Regression:
     groups : the terms that belong to a formula's term or variable.
     rare_terms : those that `pooled` gave fewer df than the design has, with their fewest.
     dominated_terms : the same for other terms, which keep the design's df all the same.
+    redundant_terms : those that `pooled` found to be combinations of earlier ones everywhere.
+    classes : the labels behind the outcome's codes, or () if it is a number or a survival time.
     """
 
     def __init__(
@@ -64,13 +67,17 @@ class Regression:
         effects: Effects | None = None,
         robust: bool | None = None,
     ) -> None:
-        self.formula, self.universe, self.effects = formula, universe, effects
+        self.formula = formula
+        self.family = family
+        self.universe = universe
+        self.effects = effects
         self.robust = robust
         self.rare_terms: dict[str, float] = {}
         self.dominated_terms: dict[str, float] = {}
+        self.redundant_terms: list[str] = []
         self.matrix = ModelMatrix(formula, self._samples)
-        self.outcome = OutcomeCoding(formula.outcome, family, self._samples)
-        self.layout = ParameterLayout(family, len(self.matrix.columns), len(self.outcome.classes))
+        self.classes = () if formula.survival else self.outcome.classes
+        self.layout = ParameterLayout(family, len(self.matrix.columns), len(self.classes))
         if not 0 < self.layout.size <= MAX_COLUMNS:
             raise DataError(
                 f"The model has {self.layout.size:,} parameters, and needs 1 to {MAX_COLUMNS:,}."
@@ -81,7 +88,8 @@ class Regression:
                 f"too many: the limit is {most:,} such domains. "
                 "Merge levels or domains, or take some of the domains at a time with where=."
             )
-        classes, columns = self.outcome.classes, self.matrix.columns
+        classes = self.classes
+        columns = self.matrix.columns
         prefixes = [f"{label}: " for label in classes[1:]] if family == "multinomial" else [""]
         self.terms = [prefix + column for prefix in prefixes for column in columns]
         self.coefficients = list(self.terms)
@@ -91,6 +99,11 @@ class Regression:
             self.terms.append("(alpha)" if "alpha" in columns else "alpha")
         groups = {**{column: [column] for column in columns}, **self.matrix.groups}
         self.groups = {k: [p + name for p in prefixes for name in v] for k, v in groups.items()}
+
+    @cached_property
+    def outcome(self) -> OutcomeCoding:
+        """Of any model but Cox's, whose outcome the formula reads."""
+        return OutcomeCoding(self.formula.outcome, self.family, self._samples)
 
     @cached_property
     def model_based(self) -> bool:
@@ -107,7 +120,7 @@ class Regression:
         sample = self.universe.sample
         ignores_clusters = self.model_based and not sample.independent
         notes = self.universe.notes(design=not ignores_clusters)
-        if self.outcome.note:
+        if not self.formula.survival and self.outcome.note:
             notes.append(self.outcome.note)
         if ignores_clusters:
             notes.append("Standard errors are classical. robust=True clusters them.")
@@ -119,14 +132,14 @@ class Regression:
     def problems(self) -> Iterator[tuple[list[DomainData], Design]]:
         """For each frame, the problem of each domain."""
         for scene, design in zip(self.scenes(), self.universe.designs(), strict=True):
-            table, rows = scene.table, scene.rows
-            x, y = self.matrix.build(table, rows), self.outcome.read(table, rows)
-            data = Rows(x, y, design.weights[rows], self._offset(table, rows))
-            if len(self.universe.domains) == 1:
-                yield [self._problem(data, rows, table)], design
-                continue
-            parts = members(scene.domain, len(self.universe.domains))
-            yield [self._problem(data.take(part), rows[part], table) for part in parts], design
+            yield self.problems_in(scene, design), design
+
+    def problems_in(self, scene: Scene, design: Design) -> list[DomainData]:
+        data = self._data(scene.table, scene.rows, design.weights[scene.rows])
+        if len(self.universe.domains) == 1:
+            return [self._problem(data, scene.rows, scene.table)]
+        parts = members(scene.domain, len(self.universe.domains))
+        return [self._problem(data.take(part), scene.rows[part], scene.table) for part in parts]
 
     def scenes(self) -> Iterator[Scene]:
         return (scene.answering(self.formula.names) for scene in self.universe.scenes())
@@ -176,9 +189,12 @@ class Regression:
         fitted = np.array([i not in failures for i in range(flags.shape[1])])
         aliased, entangled, unbounded = np.moveaxis(flags, 2, 0)
         always = aliased.all(axis=(0, 1))
+        self.redundant_terms = np.array(self.terms)[always].tolist()
         # Where a reference level is absent, the other levels would be compared with a new one.
         shifted = (entangled & (aliased != always).any(axis=2, keepdims=True)).any(axis=0)
         within = " or does not vary within persons" if self.effects == "fixed" else ""
+        if self.formula.survival:
+            within = ", or does not vary within the strata or among those at risk"
         for mask, reason in [
             (always, f"Each is a combination of earlier terms{within}. Drop it."),
             (
@@ -244,27 +260,31 @@ class Regression:
     def _predictors(self) -> tuple[list[DomainMatrix], Design]:
         """Those of each domain in the first frame."""
         problems, design = next(self.problems())
-        ordered = self.layout.family in ORDERED
-        place = {name: i + ordered for i, name in enumerate(self.matrix.columns)}
+        adds_constant = self.family in (*ORDERED, "cox")
+        place = {name: i + adds_constant for i, name in enumerate(self.matrix.columns)}
         factors = [np.array([place[n] for n in names]) for names in self.matrix.groups.values()]
         domains = []
         for problem in problems:
             try:
-                x = self._transformed(problem).x
+                x = self.transformed(problem).x
             except DataError:  # the domain has no fit either
                 x = problem.data.x
-            if ordered:  # the thresholds stand for a constant
+            if adds_constant:  # the thresholds or the baseline hazard stand for a constant
                 x = np.column_stack([np.ones(len(x)), x])
             domains.append(DomainMatrix(x, problem.rows, factors))
         return domains, design
 
     def _fit(self, problem: DomainData, design: Design | None) -> Regressed:
-        absorbed = 0
-        if problem.person is not None and self.effects == "fixed":
-            absorbed = int(problem.person.max(initial=-1)) + 1
-        return regress(self.layout, self._transformed(problem), problem.rows, design, absorbed)
+        data = self.transformed(problem)
+        return regress(self.layout, data, problem.rows, design, self.absorbed(problem))
 
-    def _transformed(self, problem: DomainData) -> Rows:
+    def absorbed(self, problem: DomainData) -> int:
+        """How many fixed effects are taken out."""
+        if problem.person is None or self.effects != "fixed":
+            return 0
+        return int(problem.person.max(initial=-1)) + 1
+
+    def transformed(self, problem: DomainData) -> Rows:
         """The rows that are fitted, with any person effects taken out."""
         data, rows, person = problem
         if person is None or not len(rows):
@@ -272,6 +292,16 @@ class Regression:
         if self.effects == "fixed":
             return panel_effects.within(data, person)
         return panel_effects.quasi_demeaned(data, person)
+
+    def _data(self, table: ArrayTable, rows: Ints, weights: Floats) -> Rows:
+        x = self.matrix.build(table, rows)
+        offset = self.offset(table, rows)
+        if self.formula.survival is None:
+            return Rows(x, self.outcome.read(table, rows), weights, offset)
+        time, event, *_ = self.formula.survival.read(table, rows)
+        strata = [as_categories(each.evaluate(table, rows)).codes for each in self.formula.strata]
+        risk_sets = RiskSets(time, event, cross(strata, len(rows))[0])
+        return SurvivalRows(x, event, weights, offset, risk_sets=risk_sets)
 
     def _problem(self, data: Rows, rows: Ints, table: ArrayTable) -> DomainData:
         persons = self.universe.schema.panel
@@ -282,7 +312,7 @@ class Regression:
     def _samples(self) -> Iterator[tuple[ArrayTable, Ints]]:
         return ((scene.table, scene.rows) for scene in self.scenes())
 
-    def _offset(self, table: ArrayTable, rows: Ints) -> Floats | float:
+    def offset(self, table: ArrayTable, rows: Ints) -> Floats | float:
         if self.formula.offset is None:
             return 0.0
         value = self.formula.offset.evaluate(table, rows)

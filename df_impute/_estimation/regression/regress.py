@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from df_impute._display.text_tables import counted
 from df_impute._estimation import estimate_warnings
-from df_impute._estimation.estimates import Estimates, FittedModel
+from df_impute._estimation.estimates import FittedModel
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
 from df_impute._estimation.pooling.rubins_rules import Analysis, Pooled, pool
+from df_impute._estimation.recasting import recast
 from df_impute._estimation.regression import model_comparison
 from df_impute._estimation.regression.model_comparison import r_squared_term
+from df_impute._estimation.regression.model_description import ModelDescription
 from df_impute._estimation.regression.pooled_regression import Effects, Regression
+from df_impute._estimation.regression.regression_estimates import RegressionEstimates
+from df_impute._estimation.survival.compatibility import check_cox_model
 from df_impute._formulas.formula import Formula
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, check_family
 from df_impute.errors import DataError, SchemaError
@@ -26,9 +31,47 @@ def regress(
     offset: str | None,
     effects: Effects | None,
     robust: bool | None,
-) -> Estimates[Any]:
-    """See `MultiplyImputed.regress`."""
-    check_family(family)
+) -> RegressionEstimates[Any]:
+    """See `Estimable.regress`."""
+    absorbed_constant = family in ORDERED or effects == "fixed"
+    formula = Formula(text, offset, absorbed_constant=absorbed_constant, allow_survival=True)
+    family = _family(formula, family)
+    _check_options(estimator, family, effects, robust)
+    person = estimator.schema.panel[:1] if effects and estimator.schema.panel else ()
+    universe = estimator.universe([*formula.names, *person])
+    on_survival = check_cox_model(estimator.completed, universe, formula)
+
+    regression = Regression(formula, family, universe, effects, robust)
+    description = ModelDescription.of(regression)
+    pooled = regression.pooled()
+    notes = [*regression.notes, *on_survival, *_cautions(estimator, regression)]
+    if description.events is not None:
+        notes.insert(0, f"{counted(description.events, 'event')}. Ties by Efron's method.")
+
+    kind = f"{effects} effects" if effects else family.replace("cox", "Cox")
+    title = f"{text}, {kind}" + (f", event: {description.event}" if description.event else "")
+    about = {"_groups": regression.groups, "_model": RegressionModel(regression)}
+    estimates = estimator.wrap(pooled, title, notes, tuple(universe.by), **about)
+    return recast(estimates, RegressionEstimates, _description=description)
+
+
+def _family(formula: Formula, asked: str) -> str:
+    """`Surv()` chooses Cox's model by itself."""
+    if formula.survival is None:
+        if asked == "cox":
+            raise SchemaError("For a Cox model, write the outcome as in 'Surv(time, event) ~ x'.")
+        check_family(asked)
+        return asked
+    if asked not in ("gaussian", "cox"):  # the first is the default
+        raise SchemaError(f"Surv() gives a Cox model. Drop family={asked!r}.")
+    if not formula.factors:
+        raise SchemaError("A Cox model needs a predictor. For survival itself, use survival().")
+    return "cox"
+
+
+def _check_options(
+    estimator: Estimator, family: str, effects: Effects | None, robust: bool | None
+) -> None:
     if effects not in (None, "fixed", "random"):
         raise ValueError(f'effects= is "fixed" or "random", and not {effects!r}.')
     if effects and not estimator.schema.panel:
@@ -42,21 +85,19 @@ def regress(
             "The model's own standard errors are wrong under the declared sample design. "
             "Drop robust=False, or declare no weights=, strata=, psu= or fpc=."
         )
-    formula = Formula(text, offset, absorbed_constant=family in ORDERED or effects == "fixed")
-    person = estimator.schema.panel[:1] if effects and estimator.schema.panel else ()
-    universe = estimator.universe([*formula.names, *person])
-    regression = Regression(formula, family, universe, effects, robust)
-    title = f"{text}, {f'{effects} effects' if effects else family}"
-    about = {"_groups": regression.groups, "_model": RegressionModel(regression)}
-    pooled = regression.pooled()
-    related = [(formula.names, [*formula.names, *universe.selecting])]
-    notes = [*regression.notes, *estimate_warnings.omitted(estimator.completed.omissions, related)]
+
+
+def _cautions(estimator: Estimator, regression: Regression) -> list[str]:
+    """Warn where a fitted model means less than it seems to. Returns the notes."""
+    names = regression.formula.names
+    related = [(names, [*names, *regression.universe.selecting])]
+    notes = estimate_warnings.omitted(estimator.completed.omissions, related)
     if not regression.model_based:
         notes += estimate_warnings.few_units(estimator.schema, estimator.sample, estimator.df)
     if estimator.df is None:
         notes += estimate_warnings.rare_terms(regression.rare_terms)
         notes += estimate_warnings.dominated_terms(regression.dominated_terms, estimator.sample.df)
-    return estimator.wrap(pooled, title, notes, tuple(universe.by), **about)
+    return notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +112,9 @@ class RegressionModel:
 
     @property
     def outcome(self) -> str:
-        return f"{self.regression.layout.family} {self.regression.formula.outcome.text}"
+        formula = self.regression.formula
+        strata = sorted(each.text for each in formula.strata)  # other strata, another likelihood
+        return f"{self.regression.family} {(formula.survival or formula.outcome).text} {strata}"
 
     def r_squared(self, adjusted: bool) -> Pooled:
         regression = self.regression

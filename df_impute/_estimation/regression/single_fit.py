@@ -1,20 +1,23 @@
 """One regression in one completed frame, with the variance that the design calls for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
-from df_impute._estimation.design.variance import Design
+from df_impute._estimation.design.variance import Design, sum_by
 from df_impute._estimation.pooling.rubins_rules import JOINT_LIMIT
 from df_impute._numerics.linear.algebra import Matrix, compact, gram, gram_diagonal
-from df_impute._numerics.linear.families import Rows
+from df_impute._numerics.linear.cox import Cox, SurvivalRows, fit_cox
+from df_impute._numerics.linear.families import Gaussian, Rows
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, Fit, fit
 from df_impute._numerics.linear.rank import Basis, basis_of
 from df_impute._runtime.parallel import Progress, run_all
 from df_impute.errors import DataError
+
+_Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class ParameterLayout:
     """The parameters that a model reports, whether or not a given frame can estimate them all.
 
     They are the coefficients of each equation, then the thresholds or the negative binomial's
-    alpha. `width` counts the columns of x, which for an ordered family has no constant.
+    alpha. `width` counts the columns of x, which has no constant in an ordered or Cox model.
     """
 
     family: str
@@ -69,23 +72,23 @@ class Solution:
         """Fit. `like` is a solution for the same rows with other weights."""
         _check_outcome(layout, data)
         ordered = layout.family in ORDERED
-        x = np.column_stack([np.ones(len(data.y)), data.x]) if ordered else data.x
-        same = like is not None and data.weights.all()
-        basis = like.basis if like and same else basis_of(x, data.weights)
-        warm = like is not None and (same or (basis.is_plain and like.basis.is_plain))
-        result = fit(
-            layout.family,
-            basis.apply(x)[:, int(ordered) :],
-            data.y,
-            data.weights,
-            offset=data.offset,
-            start=like.fit.parameters if like and warm else None,
-        )
+        # Without zeros among the weights, no column can have lost its rows.
+        same_rows = like is not None and data.weights.all()
+        basis = like.basis if like and same_rows else basis_of(*identifying(layout, data))
+        start = None
+        if like and (same_rows or (basis.is_plain and like.basis.is_plain)):
+            start = like.fit.parameters
+        x = basis.apply(with_thresholds(layout, data.x))[:, int(ordered) :]
+        if isinstance(data, SurvivalRows):
+            result = fit_cox(x, data.risk_sets, data.weights, offset=data.offset, start=start)
+        else:
+            result = fit(layout.family, x, data.y, data.weights, offset=data.offset, start=start)
         jacobian = _jacobian(layout, basis, result)
         estimate = np.where(jacobian.any(axis=1), jacobian @ result.parameters, np.nan)
         if layout.family == "negative_binomial":
             estimate[-1] = jacobian[-1, -1] = np.exp(estimate[-1])
 
+        # Under separation, the last Newton step still moves some parameters.
         units = np.tile(basis.scale[int(ordered) :], layout.equations)
         units = np.pad(units, (0, layout.size - len(units)), constant_values=1)
         unbounded = result.separated & (np.abs(jacobian @ result.drift) * units > 1e-5)
@@ -100,6 +103,8 @@ class Solution:
 
     @property
     def residual_df(self) -> float:
+        if isinstance(self.fit.family, Cox):  # its information grows with the events
+            return float(self.fit.rows.y.sum() - len(self.fit.parameters))
         dispersion = self.fit.classes is None
         count = len(self.fit.coefficients if dispersion else self.fit.parameters)
         return float(len(self.fit.rows.y) - count)
@@ -127,45 +132,111 @@ def regress(
 ) -> Regressed:
     """Fit the `rows` of a frame. `absorbed` counts the fixed effects that were taken out."""
     solution = Solution.of(layout, data)
-    result, residual_df = solution.fit, solution.residual_df - absorbed
-    if residual_df < 1:
-        raise DataError(f"{len(rows)} rows are too few for this model. Use fewer terms.")
-    bread = result.covariance @ solution.jacobian.T
-    if design is None:
-        spread = solution.jacobian @ bread
-        if layout.family == "gaussian":
-            spread *= len(rows) / residual_df
-    elif design.replicates is None:
-        spread = compact(result.scores()) @ bread
-        if design.independent and layout.family == "gaussian":
-            # The design gives the factor n / (n - 1). Least squares has n / (n - p), or HC1.
-            spread *= np.sqrt((design.df / len(design.weights)) * len(rows) / residual_df)
+    df = complete_df(solution, rows, design, absorbed)
+    if design is None or design.replicates is None:
+        spread = linearised(solution, solution.jacobian, design, absorbed)
     else:
-        jobs = [(i,) for i in range(len(design.replicates.weights))]
-        shared = layout, data, solution, design.replicates.weights, rows
-        spread = np.array(
-            run_all(_replicate, shared, jobs, None, len(jobs), "Refitting", worth_threads=False)
-        )
+
+        def estimate(replicate: Solution | None, _: Rows) -> Floats:
+            if replicate is None:
+                return np.full(layout.size, np.nan)
+            changed = (replicate.aliased != solution.aliased).any()
+            return np.where(replicate.entangled & changed, np.nan, replicate.estimate)
+
+        weights = design.replicates.weights
+        spread = np.array(refitted(layout, data, solution, weights, rows, estimate))
         spread[:, np.isnan(solution.estimate)] = np.nan
-    if design is not None and design.within_one_unit(rows, np.zeros_like(rows), 1).item():
-        raise DataError("All the rows lie in one PSU, which gives no standard error.")
-    df = residual_df if design is None or design.independent else design.df
     flags = solution.aliased, solution.entangled, solution.unbounded
     return Regressed(rows, solution.estimate, spread, df, *flags)
 
 
+def complete_df(solution: Solution, rows: Ints, design: Design | None, absorbed: int) -> float:
+    """The degrees of freedom of a fit's variance. A fit that has no variance is refused."""
+    residual_df = solution.residual_df - absorbed
+    if residual_df < 1:
+        count = f"{len(rows)} rows"
+        if isinstance(solution.fit.family, Cox):
+            count = f"{solution.fit.rows.y.sum():.0f} events"
+        raise DataError(f"{count} are too few for this model. Use fewer terms.")
+    if design is not None and design.within_one_unit(rows, np.zeros_like(rows), 1).item():
+        raise DataError("All the rows lie in one PSU, which gives no standard error.")
+    return residual_df if design is None or design.independent else design.df
+
+
+def linearised(
+    solution: Solution, jacobian: Floats, design: Design | None, absorbed: int
+) -> Floats:
+    """The `spread` of k estimates whose derivatives by the fit's parameters are `jacobian`.
+
+    It is their (k, k) covariance without a design, and their (rows, k) influence values with one.
+    """
+    result = solution.fit
+    bread = result.covariance @ jacobian.T
+    is_linear = isinstance(result.family, Gaussian)
+    unbiasing = len(result.rows.y) / (solution.residual_df - absorbed) if is_linear else 1.0
+    if design is None:
+        return jacobian @ bread * unbiasing
+    influence: Floats = compact(result.scores()) @ bread
+    if design.independent and is_linear:
+        # The design gives the factor n / (n - 1). Least squares has n / (n - p), or HC1.
+        influence *= np.sqrt(unbiasing * design.df / len(design.weights))
+    return influence
+
+
+def refitted(
+    layout: ParameterLayout,
+    data: Rows,
+    full: Solution,
+    weights: Floats,
+    rows: Ints,
+    keep: Callable[[Solution | None, Rows], _Kept],
+) -> list[_Kept]:
+    """Fit with each of the (replicates, frame's rows) `weights`, and `keep` something of each.
+
+    `keep` gets None for a replicate that has no fit, and that replicate's data.
+    """
+    jobs = [(i,) for i in range(len(weights))]
+    shared = layout, data, full, weights, rows, keep
+    return run_all(_replicate, shared, jobs, None, len(jobs), "Refitting", worth_threads=False)
+
+
+def identifying(layout: ParameterLayout, data: Rows) -> tuple[Floats, Floats]:
+    """The matrix and the weights whose rank decides which coefficients can be estimated."""
+    if not isinstance(data, SurvivalRows):
+        return with_thresholds(layout, data.x), data.weights
+    # A Cox model only compares rows of one stratum that were at risk when some event happened.
+    sets = data.risk_sets
+    weights = np.abs(data.weights) * np.isfinite(sets.times)[sets.bin]
+    sizes = np.bincount(sets.stratum, weights)
+    shares = weights / np.where(sizes > 0, sizes, 1)[sets.stratum]
+    x = data.x - sum_by(sets.stratum, len(sizes), data.x, shares)[sets.stratum]
+    x[:, weights @ np.abs(x) <= 1e-12 * (weights @ np.abs(data.x))] = 0  # only rounding error
+    return x, weights
+
+
+def with_thresholds(layout: ParameterLayout, x: Floats) -> Floats:
+    """x, after a constant that stands for the thresholds if the model has any."""
+    return np.column_stack([np.ones(len(x)), x]) if layout.family in ORDERED else x
+
+
 def unestimated(layout: ParameterLayout, design: Design | None) -> Regressed:
     """The stand-in for a domain that could not be fitted."""
-    lines = layout.size if design is None else 0
-    lines = len(design.replicates.scales) if design and design.replicates else lines
-    none, every = np.zeros(layout.size, bool), np.ones(layout.size, bool)
-    estimate, spread = np.full(layout.size, np.nan), np.zeros((lines, layout.size))
+    lines = 0
+    if design is None:
+        lines = layout.size
+    elif design.replicates is not None:
+        lines = len(design.replicates.scales)
+    estimate = np.full(layout.size, np.nan)
+    spread = np.zeros((lines, layout.size))
+    every = np.ones(layout.size, bool)
+    none = ~every
     return Regressed(np.zeros(0, np.intp), estimate, spread, np.inf, every, none, none)
 
 
 def covariance_of(domains: Sequence[Regressed], design: Design | None) -> Floats:
     """The joint covariance of all the domains' estimates, or their variances if they are many."""
-    spreads, count = [each.spread for each in domains], len(domains) * len(domains[0].estimate)
+    spreads = [each.spread for each in domains]
+    count = len(domains) * len(domains[0].estimate)
     form = gram if len(domains) == 1 or count <= JOINT_LIMIT else gram_diagonal
     if design is None:
         return block_diagonal(spreads)
@@ -195,34 +266,36 @@ def _in_own_columns(blocks: Sequence[Floats]) -> Matrix:
     return sparse.bsr_array(entries, (len(owner), len(blocks) * blocks[0].shape[1])).tocsr()
 
 
-def _replicate(
-    shared: tuple[ParameterLayout, Rows, Solution, Floats, Ints], progress: Progress, replicate: int
-) -> Floats:
-    layout, data, solution, weights, rows = shared
+def _replicate(shared: tuple[Any, ...], progress: Progress, replicate: int) -> Any:
+    layout, data, full, weights, rows, keep = shared
     progress.tick()
-    return _refit(layout, replace(data, weights=weights[replicate, rows]), solution)
+    data = replace(data, weights=weights[replicate, rows])
+    return keep(_refit(layout, data, full), data)
 
 
-def _refit(layout: ParameterLayout, data: Rows, full: Solution) -> Floats:
-    failed = np.full(layout.size, np.nan)
+def _refit(layout: ParameterLayout, data: Rows, full: Solution) -> Solution | None:
     if data.weights.sum() <= 0:
-        return failed
+        return None
     try:
         solution = Solution.of(layout, data, full)
     except DataError:
-        return failed
+        return None
     if data.weights.min() < 0 and np.linalg.eigvalsh(solution.fit.information).min() <= 0:
-        return failed  # negative weights outweigh the others, so there is no maximum
-    changed = (solution.aliased != full.aliased).any()
-    return np.where(solution.entangled & changed, np.nan, solution.estimate)
+        return None  # negative weights outweigh the others, so there is no maximum
+    return solution
 
 
 def _check_outcome(layout: ParameterLayout, data: Rows) -> None:
     y = data.y[data.weights > 0]
     if not len(y):
         raise DataError("No rows are left to fit.")
+    if layout.family == "cox":
+        if not y.any():
+            raise DataError("No row has the event, so there is nothing to fit.")
+        return
     counts = layout.family in ("poisson", "negative_binomial")
-    if layout.family != "gaussian" and (y.max() == 0 if counts else np.ptp(y) == 0):
+    is_constant = y.max() == 0 if counts else np.ptp(y) == 0
+    if is_constant and layout.family != "gaussian":
         raise DataError("The outcome has the same value in every row, so there is nothing to fit.")
 
 

@@ -4,10 +4,10 @@ The rows are never sorted. Each is put in the bin of the last event time that it
 the sums over risk sets are running sums over those bins.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -43,10 +43,12 @@ class RiskSets:
         *,
         efron: bool = True,
     ) -> None:
+        self.time = time
         self.event = np.asarray(event, dtype=float)
+        self.stratum = np.zeros(len(time), np.intp) if stratum is None else stratum.astype(np.intp)
         distinct, rank = np.unique(time, return_inverse=True)
         span = len(distinct) + 1
-        origin = np.zeros_like(rank) if stratum is None else stratum.astype(np.intp) * span
+        origin = self.stratum * span
         key = origin + rank + 1  # orders by stratum, then time
         events = np.flatnonzero(event)
         origins = np.unique(origin)
@@ -119,6 +121,18 @@ class RiskSets:
     @cached_property
     def _sum_events(self) -> Matrix:
         return _adder(self._event_bin, len(self.times))
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalRows(Rows):
+    """The data of a Cox model. y is the event."""
+
+    risk_sets: RiskSets = field(kw_only=True)
+
+    def take(self, rows: Ints) -> Self:
+        sets = self.risk_sets
+        some = RiskSets(sets.time[rows], sets.event[rows], sets.stratum[rows])
+        return replace(super().take(rows), risk_sets=some)
 
 
 def _adder(bins: Ints, count: int) -> Matrix:

@@ -1,0 +1,1 @@
+"""Kaplan-Meier estimates, and the check that imputations suit a survival model."""
