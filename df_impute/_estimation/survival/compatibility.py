@@ -47,12 +47,10 @@ def check_cox_model(completed: Completed, universe: Universe, formula: Formula) 
         warn(f"{note} If {outcome.text} is another outcome, its hazard ratios are biased.")
         return [note]
 
-    remedy = f"Impute again with analysis={formula.text!r}."
+    ways = [f"with analysis={formula.text!r}"]
     if outcome.time.lookup and outcome.event.lookup:
-        columns = outcome.time.text, outcome.event.text
-        remedy = (
-            f"Impute again after declare(survival={columns}), or with analysis={formula.text!r}."
-        )
+        ways.insert(0, f"after declare(survival={(outcome.time.text, outcome.event.text)})")
+    remedy = f"Impute again {', or '.join(ways)}."
     how = f"for {known[0].text}, not for" if known else "without the survival outcome"
     if imputed:
         raise DataError(f"Imputed {few(imputed)} {how} {outcome.text}, {_BIAS}. {remedy}")
