@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from df_impute._display import figure_style
 
@@ -40,12 +40,21 @@ def intervals(
         axes.axvline(reference, color="#999999", lw=0.8, zorder=1)
     if reference == 1:
         axes.set_xscale("log")
-        low, high = axes.get_xlim()
-        steps = (1.0,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
-        axes.xaxis.set_major_locator(LogLocator(subs=tuple(steps)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        ratio_ticks(axes.xaxis)
     axes.set_yticks(places, [figure_style.label(text, 45, 2) for text in labels])
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.grid(axis="y", color="#eeeeee")
     axes.set_axisbelow(True)
+
+
+def ratio_ticks(axis: Any) -> None:
+    """Plain numbers on a logarithmic axis, the more of them the narrower its range."""
+    low, high = axis.get_view_interval()
+    if high > 300 * low:
+        axis.set_major_locator(LogLocator())
+    elif high > 4 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    else:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())

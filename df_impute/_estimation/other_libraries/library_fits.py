@@ -35,6 +35,7 @@ class LibraryFit:
     person_effects : a panel model has taken out or modelled each person's level.
     notes : what the pooled result should say.
     faults : where the library is known to mishandle this fit's weights.
+    follow_up : the time and the event of each row, if it is a survival model.
     """
 
     terms: list[str]
@@ -48,6 +49,7 @@ class LibraryFit:
     person_effects: bool = False
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
+    follow_up: tuple[Floats, Floats] | None = None
 
     @property
     def df(self) -> float:
@@ -89,6 +91,8 @@ def _statsmodels(result: Any) -> LibraryFit:
     estimate = _flat(result.params)
     covariance = _as_printed(result, result.cov_params(), result.bse)
     fit = _with_statsmodels_design(result, _statsmodels_terms(result), estimate, covariance)
+    if "PHReg" in _classes(model):
+        return replace(fit, follow_up=(_flat(model.endog), _flat(model.status)))
     if "MixedLM" not in _classes(model):
         return fit
 
@@ -237,7 +241,14 @@ def _lifelines(result: Any) -> LibraryFit:
         sandwich=sandwich,
         clusters=_count(result._clusters) if clustered else None,
         faults=faults,
+        follow_up=(_flat(_lifelines_times(result)), _flat(result.event_observed)),
     )
+
+
+def _lifelines_times(result: Any) -> Any:
+    if hasattr(result, "start_stop_and_events"):  # a model with time-varying covariates
+        return result.start_stop_and_events["stop"]
+    return result.durations if hasattr(result, "durations") else result.upper_bound
 
 
 def _as_printed(result: Any, covariance: Any, std_errors: Any) -> Floats:

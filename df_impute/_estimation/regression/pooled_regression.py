@@ -52,10 +52,12 @@ class Regression:
     Attributes
     ----------
     terms : the names of the parameters, in the order of `layout`.
+    prefixes : what the names of each equation's terms start with.
     groups : the terms that belong to a formula's term or variable.
     rare_terms : those that `pooled` gave fewer df than the design has, with their fewest.
     dominated_terms : the same for other terms, which keep the design's df all the same.
     redundant_terms : those that `pooled` found to be combinations of earlier ones everywhere.
+    df_source : the units behind its sandwich, once `pooled` has computed one.
     classes : the labels behind the outcome's codes, or () if it is a number or a survival time.
     """
 
@@ -75,6 +77,7 @@ class Regression:
         self.rare_terms: dict[str, float] = {}
         self.dominated_terms: dict[str, float] = {}
         self.redundant_terms: list[str] = []
+        self.df_source: Coefficients | None = None
         self.matrix = ModelMatrix(formula, self._samples)
         self.classes = () if formula.survival else self.outcome.classes
         self.layout = ParameterLayout(family, len(self.matrix.columns), len(self.classes))
@@ -91,6 +94,7 @@ class Regression:
         classes = self.classes
         columns = self.matrix.columns
         prefixes = [f"{label}: " for label in classes[1:]] if family == "multinomial" else [""]
+        self.prefixes = prefixes
         self.terms = [prefix + column for prefix in prefixes for column in columns]
         self.coefficients = list(self.terms)
         if family in ORDERED:
@@ -228,7 +232,7 @@ class Regression:
         width = self.layout.width
         columns = np.arange(self.layout.equations * width).reshape(self.layout.equations, width)
         domains, design = self._predictors()
-        source = Coefficients(design.df, self._predictors, columns)
+        source = self.df_source = Coefficients(design.df, self._predictors, columns)
         usual = pooled.complete_df.reshape(len(domains), -1)
         effective = usual.copy()
         rare = np.zeros(usual.shape, dtype=bool)

@@ -17,6 +17,7 @@ from df_impute._estimation.regression import model_comparison
 from df_impute._estimation.regression.model_comparison import r_squared_term
 from df_impute._estimation.regression.model_description import ModelDescription
 from df_impute._estimation.regression.pooled_regression import Effects, Regression
+from df_impute._estimation.regression.predictions import FittedRegression
 from df_impute._estimation.regression.regression_estimates import RegressionEstimates
 from df_impute._estimation.survival.compatibility import check_cox_model
 from df_impute._formulas.formula import Formula
@@ -52,7 +53,8 @@ def regress(
     title = f"{text}, {kind}" + (f", event: {description.event}" if description.event else "")
     about = {"_groups": regression.groups, "_model": RegressionModel(regression)}
     estimates = estimator.wrap(pooled, title, notes, tuple(universe.by), **about)
-    return recast(estimates, RegressionEstimates, _description=description)
+    fitted = FittedRegression(estimator, regression, description, title, tuple(notes))
+    return recast(estimates, RegressionEstimates, _fitted=fitted)
 
 
 def _family(formula: Formula, asked: str) -> str:

@@ -221,31 +221,40 @@ def with_thresholds(layout: ParameterLayout, x: Floats) -> Floats:
 
 def unestimated(layout: ParameterLayout, design: Design | None) -> Regressed:
     """The stand-in for a domain that could not be fitted."""
-    lines = 0
-    if design is None:
-        lines = layout.size
-    elif design.replicates is not None:
-        lines = len(design.replicates.scales)
     estimate = np.full(layout.size, np.nan)
-    spread = np.zeros((lines, layout.size))
+    spread = no_spread(layout.size, design)
     every = np.ones(layout.size, bool)
     none = ~every
     return Regressed(np.zeros(0, np.intp), estimate, spread, np.inf, every, none, none)
 
 
+def no_spread(count: int, design: Design | None) -> Floats:
+    """The `spread` of so many estimates that rest on no rows."""
+    if design is None:
+        return np.zeros((count, count))
+    return np.zeros((len(design.replicates.scales) if design.replicates else 0, count))
+
+
 def covariance_of(domains: Sequence[Regressed], design: Design | None) -> Floats:
-    """The joint covariance of all the domains' estimates, or their variances if they are many."""
+    estimate = np.concatenate([each.estimate for each in domains])
     spreads = [each.spread for each in domains]
-    count = len(domains) * len(domains[0].estimate)
-    form = gram if len(domains) == 1 or count <= JOINT_LIMIT else gram_diagonal
+    return joint_covariance(estimate, spreads, [each.rows for each in domains], design)
+
+
+def joint_covariance(
+    estimate: Floats, spreads: Sequence[Floats], rows: Sequence[Ints], design: Design | None
+) -> Floats:
+    """The covariance of all the domains' estimates, or their variances if they are many.
+
+    Each domain has its own rows, and a spread as in `Regressed`.
+    """
+    form = gram if len(spreads) == 1 or len(estimate) <= JOINT_LIMIT else gram_diagonal
     if design is None:
         return block_diagonal(spreads)
     if design.replicates is not None:
-        estimate = np.concatenate([each.estimate for each in domains])
         return design.replicates.covariance(estimate, np.hstack(spreads), form)
     stacked = spreads[0] if len(spreads) == 1 else _in_own_columns(spreads)
-    rows = np.concatenate([each.rows for each in domains])
-    return design.covariance_of_total(stacked, rows, form)
+    return design.covariance_of_total(stacked, np.concatenate(rows), form)
 
 
 def block_diagonal(covariances: Sequence[Floats]) -> Floats:
