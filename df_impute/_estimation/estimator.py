@@ -1,11 +1,12 @@
 """What every estimator starts from: the completed frames, the design, `by`, `where` and `df`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from df_impute._data_checks.fatal_checks import check_codes
 from df_impute._display.codebook import Codebook
+from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.pooling.rubins_rules import Pooled
@@ -54,6 +55,16 @@ class Estimator:
         """The frames are imputations, and not a survey's own data."""
         return not isinstance(self.completed, Unimputed)
 
+    @property
+    def _sample_in_use(self) -> Sample:
+        if self.on_holes == "drop" and self.sample.calibration is not None:
+            return replace(self.sample, omits_holes=True)
+        return self.sample
+
+    def frame(self, i: int) -> Any:
+        """Frame i as a user's function should see it, with any calibrated weights."""
+        return with_calibrated_weights(self.completed, self._sample_in_use).frame(i)
+
     def universe(self, names: Iterable[str], *, together: bool = True) -> Universe:
         """The rows and domains in which an analysis of these columns runs.
 
@@ -64,11 +75,15 @@ class Estimator:
             check_unseen_columns(self.completed, self.schema, names)
         else:
             check_codes(self.completed.table(0, names).values(), self.schema)
+        sample = self._sample_in_use
+        if sample.omits_holes:
+            # A row with a hole in a margin is no complete case, and the others are calibrated.
+            names += sample.margins_with_holes(self.completed.table(0, sample.columns))
         return Universe(
             self.completed.table,
             len(self.completed),
             self.schema,
-            self.sample,
+            sample,
             names,
             names_in(self.by) if self.by is not None else [],
             self.where,

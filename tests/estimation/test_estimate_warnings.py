@@ -1,5 +1,7 @@
 """Standard errors and intervals that would mislead, and what is done or said about them."""
 
+import warnings
+
 import linearmodels
 import numpy as np
 import pandas as pd
@@ -112,9 +114,10 @@ def impute(frame, declared=None, **keywords):
         ({"ids": ["arm"]}, {}, "in ids="),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The id .arm. repeats")
 def test_a_column_that_was_kept_out_of_the_imputation(holes, tmp_path, declared, keywords, reason):
-    imputed = impute(holes, declared, **keywords)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The id 'arm' repeats")
+        imputed = impute(holes, declared, **keywords)
     imputed.save(tmp_path / "saved.dfi")
     for estimate in [
         lambda: imputed.regress("y ~ x + arm"),

@@ -12,7 +12,6 @@ from df_impute._arrays.grouping import members
 from df_impute._estimation.descriptive.descriptives import notes_on, warn_of_gaps
 from df_impute._estimation.descriptive.estimands import Estimand, as_analysis
 from df_impute._estimation.descriptive.measures import Computed, GroupedValues
-from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
 from df_impute._estimation.design.made_replicates import MadeReplicates
 from df_impute._estimation.design.variance import Design, rescaled
 from df_impute._estimation.estimates import Estimates
@@ -109,16 +108,12 @@ def _one_number(value: Any) -> float:
     return number if np.isfinite(number) else np.nan
 
 
-def _frame(estimator: Estimator, i: int) -> Any:
-    return with_calibrated_weights(estimator.completed, estimator.sample).frame(i)
-
-
 def _universe_of(estimator: Estimator, statistic: OwnStatistic) -> tuple[Universe, list[str]]:
     """The rows that the function gets, and the columns that it uses.
 
     Pandas and polars skip nulls in silence, so holes must be found as for any other estimator.
     """
-    frame = _frame(estimator, 0)
+    frame = estimator.frame(0)
     names = statistic.columns_in_use(frame, np.ones(len(frame)))
     # A function of the weights alone still needs some column that counts the rows.
     names = names or (estimator.sample.columns or names_of(frame))[:1]
@@ -216,7 +211,7 @@ class _Run:
             yield as_analysis(keys, cells, Computed(estimate, covariance), df, first=i == 0)
 
     def _domains(self, i: int, scene: Scene, design: Design) -> list[_Domain]:
-        frame = _frame(self._estimator, i)
+        frame = self._estimator.frame(i)
         labels = self._universe.domains
         domains = []
         for own_labels, places in zip(labels, members(scene.domain, len(labels)), strict=True):
