@@ -103,9 +103,11 @@ class CalibratedDesign(Design):
 
             V(z - x B) = V(z) - A'A + (A - R'B)'(A - R'B).
         """
-        fixed = super().covariance_of_total(values, rows, form)
         if self.replicates is not None:
-            return fixed
+            return super().covariance_of_total(values, rows, form)
+        if values.shape[1] == 1:
+            values = _dense(values)  # which `sum_by` adds up faster
+        fixed = super().covariance_of_total(values, rows, form)
         among_all = self.position[rows]
         root, inverse_root = self._roots_of_margin_covariance
         shared = inverse_root @ self._covariance_with_margins(values, among_all)
@@ -135,30 +137,35 @@ class CalibratedDesign(Design):
         return np.asarray(sum(parts))
 
     @cached_property
-    def _margin_rows(self) -> Floats:
-        """(calibrated rows, p) x."""
-        return _dense(self.calibrator.x)[self.calibrator.margins.cell]
-
-    @cached_property
     def _margin_gram(self) -> Floats:
         return gram(self.calibrator.x, self.calibrator.margins.in_cells(self.start.weights))
 
     @cached_property
-    def _margin_deviations(self) -> list[Floats]:
-        """For each stage, (units, p) `Stage.deviations` of the weighted totals of x."""
-        x = self._margin_rows
+    def _margin_totals(self) -> list[Floats]:
+        """For each stage, (units, p) the weighted totals of x."""
+        from scipy import sparse
+
+        x = self.calibrator.x
+        rows = np.arange(len(self.all_weights) + 1)
+        cell = self.calibrator.margins.cell
+        in_cell = sparse.csr_array((self.all_weights, cell, rows), (len(cell), x.shape[0]))
         return [
-            stage.deviations(sum_by(stage.unit, len(stage.stratum), x, self.all_weights))
+            _dense(sum_by(stage.unit, len(stage.stratum), in_cell) @ x)
             for stage in self.start.stages
         ]
 
     @cached_property
+    def _margin_deviations(self) -> list[Floats]:
+        stages = zip(self.start.stages, self._margin_totals, strict=True)
+        return [stage.deviations(totals) for stage, totals in stages]
+
+    @cached_property
     def _roots_of_margin_covariance(self) -> tuple[Floats, Floats]:
         """(p, rank) R, and its (rank, p) inverse. Few PSUs make the rank lower than p."""
-        x = self._margin_rows
-        covariance = self._covariance_with_margins(x, np.arange(len(x)))
+        stages = zip(self._margin_deviations, self._margin_totals, strict=True)
+        covariance = sum(deviations.T @ totals for deviations, totals in stages)
         # On this scale no variance can be far above 1, whatever the margins' units.
-        unit = self.all_weights @ np.abs(x)
+        unit = self.calibrator.margins.in_cells(self.all_weights) @ abs(self.calibrator.x)
         unit = np.where(unit > 0, unit, 1)
         values, vectors = np.linalg.eigh(covariance / np.outer(unit, unit))
         varies = values > max(1e-14 * values.max(initial=0), 1e-22)

@@ -133,15 +133,14 @@ def calibrate(completed: Completed, sample: Sample, calibration: Calibration) ->
 
 
 def check_totals(completed: Completed, sample: Sample) -> None:
-    """Fail now, and not in some later estimate, if a frame cannot meet the totals."""
+    """Fail now, and not in some later estimate, if the first frame cannot meet the totals."""
     if sample.calibration is None:
         return
     first = completed.table(0, sample.columns)
     if sample.margins_with_holes(first):
         sample.check_margins(first)
-        return
-    for _ in sample.designs(completed.table(i, sample.columns) for i in range(len(completed))):
-        pass
+    else:
+        sample.design(first)
 
 
 def redeclared(completed: Completed, calibration: Calibration | None) -> Completed:

@@ -8,12 +8,13 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import ArrayTable, Column, Kind, Label
-from df_impute._arrays.grouping import cross, labels_at, numbers_of
+from df_impute._arrays.grouping import cross, labels_at, numbers_of, pick, renumber
 from df_impute._schema.binding import literal
 from df_impute._schema.known_totals import Calibration, Counts, margin_name
 from df_impute.errors import DataError, SchemaError, few
 
 ROUNDING = 1e-6  # the share by which published totals may contradict each other
+_MOST_CODES = 2**50  # keeps the code of a combination of levels exact
 
 
 class Margin(NamedTuple):
@@ -21,21 +22,19 @@ class Margin(NamedTuple):
 
     Attributes
     ----------
-    values : (rows,) the position of each row's level, with -1 for none; or the numbers to add up.
+    codes : (rows,) which line of `adds` holds for each row.
+    adds : (codes, totals) what a row adds to each total: 1 for its level, or its number.
     levels : what messages call each level. None for a number.
+    counts_all : every row with a weight is in one of the levels.
     totals : (levels,) or (1,)
     """
 
     name: str
-    values: Floats
+    codes: Ints
+    adds: Floats
     levels: list[str] | None
+    counts_all: bool
     totals: Floats
-
-    def matrix(self, rows: Ints) -> Floats:
-        """(rows, totals) an indicator of each level, or the numbers."""
-        if self.levels is None:
-            return self.values[rows, None]
-        return np.asarray(self.values[rows, None] == np.arange(len(self.levels)), dtype=float)
 
     def describe(self, level: int) -> str:
         return self.name if self.levels is None else f"{self.levels[level]} in {self.name}"
@@ -77,11 +76,20 @@ class Margins:
                 each.append(_counted_margin(columns, known, weights))
             else:
                 each.append(_summed_margin(columns[0], known, counted))
-        cell, example = cross((margin.values for margin in each), len(weights))
-        x = np.hstack([margin.matrix(example) for margin in each])
+        cell, example = _cells(each)
+        x = np.hstack([margin.adds[margin.codes[example]] for margin in each])
         totals = np.concatenate([margin.totals for margin in each])
         owner = np.repeat(np.arange(len(each)), [len(margin.totals) for margin in each])
-        return cls(each, cell, x, totals, owner, _population(each, counted))
+        return cls(each, cell, x, totals, owner, _population(each))
+
+    @property
+    def surplus(self) -> Mask:
+        """(p,) the last level of each margin that counts the population once more."""
+        surplus = np.zeros(len(self.totals), bool)
+        ends = np.cumsum([len(margin.totals) for margin in self.each])
+        counting = [end for end, margin in zip(ends, self.each, strict=True) if margin.counts_all]
+        surplus[[end - 1 for end in counting[1:]]] = True
+        return surplus
 
     def in_cells(self, weights: Floats) -> Floats:
         """(cells,) sums of the rows' weights."""
@@ -116,7 +124,8 @@ def _summed_margin(column: Column, total: float, counted: Mask) -> Margin:
     values = np.where(counted & ~np.isnan(numbers), numbers, 0.0)
     if np.isinf(values).any():
         raise DataError(f"The margin {name} holds infinite values. Correct them.")
-    return Margin(name, values, None, np.array([total]))
+    codes, example = renumber(values)
+    return Margin(name, codes, values[example, None], None, False, np.array([total]))
 
 
 def _counted_margin(columns: list[Column], counts: Counts, weights: Floats) -> Margin:
@@ -126,7 +135,8 @@ def _counted_margin(columns: list[Column], counts: Counts, weights: Floats) -> M
     # A row that was not asked, and has no declared value for that, is in none of the levels.
     has_level = np.all([~np.isnan(column.values) for column in columns], axis=0)
     rows = np.flatnonzero(has_level & (weights > 0))
-    level, example = cross((column.values[rows] for column in columns), len(rows))
+    values = [pick(column.values, rows) for column in columns]
+    level, example = cross(values, len(rows)) if len(columns) > 1 else renumber(values[0])
     found = [tuple(float(column.values[row]) for column in columns) for row in rows[example]]
 
     if unlisted := [_shown(columns, key) for key in found if key not in wanted]:
@@ -146,10 +156,27 @@ def _counted_margin(columns: list[Column], counts: Counts, weights: Floats) -> M
             "Merge it with another level, in the data and in the totals."
         )
     totals = np.array([wanted[key] for key in found])
-    _refuse_shares(name, totals.sum(), weights[rows].sum())
-    values = np.full(len(weights), -1.0)
-    values[rows] = level
-    return Margin(name, values, [_shown(columns, key) for key in found], totals)
+    _refuse_shares(name, totals.sum(), pick(weights, rows).sum())
+
+    # The last code is for the rows in no level, which add nothing.
+    codes = np.full(len(weights), len(found))
+    codes[rows] = level
+    adds = np.eye(len(found) + 1, len(found))
+    levels = [_shown(columns, key) for key in found]
+    return Margin(name, codes, adds, levels, len(rows) == np.count_nonzero(weights), totals)
+
+
+def _cells(margins: list[Margin]) -> tuple[Ints, Ints]:
+    """Each row's cell, and one row of each cell."""
+    combined = np.zeros(len(margins[0].codes), np.intp)
+    count = 1
+    for margin in margins:
+        if count * len(margin.adds) > _MOST_CODES:
+            combined, example = renumber(combined)
+            count = len(example)
+        combined = combined * len(margin.adds) + margin.codes
+        count *= len(margin.adds)
+    return renumber(combined)
 
 
 def _counts_by_values(
@@ -180,13 +207,9 @@ def _refuse_shares(name: str, total: float, weighted: float) -> None:
         )
 
 
-def _population(margins: list[Margin], counted: Mask) -> float | None:
+def _population(margins: list[Margin]) -> float | None:
     """The sum of each margin that counts every row. They must agree."""
-    sizes = {
-        margin.name: float(margin.totals.sum())
-        for margin in margins
-        if margin.levels is not None and (margin.values[counted] >= 0).all()
-    }
+    sizes = {margin.name: float(margin.totals.sum()) for margin in margins if margin.counts_all}
     if not sizes:
         return None
     first, population = next(iter(sizes.items()))

@@ -69,7 +69,8 @@ class Calibrator:
     @classmethod
     def of(cls, margins: Margins, declared: Calibration, weights: Floats) -> Self:
         start = margins.in_cells(weights)
-        kept = basis_of(margins.x, start).kept
+        kept = ~margins.surplus
+        kept[kept] = basis_of(margins.x[:, kept], start).kept
         ratio = WeightRatio(declared.method, declared.bounds)
         calibrator = cls(margins, ratio, kept, compact(margins.x[:, kept]))
         calibrator._check_implied_totals(start)

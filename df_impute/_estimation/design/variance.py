@@ -198,6 +198,9 @@ def sum_by(group: Ints, count: int, values: Matrix, weights: Floats | None = Non
     from scipy import sparse
 
     weights = np.ones(len(group)) if weights is None else weights
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        # One column is not worth building a sparse matrix for.
+        return np.bincount(group, weights * values[:, 0], count).astype(float)[:, None]
     adder = sparse.csc_array((weights, group, np.arange(len(group) + 1)), (count, len(group)))
     return (adder if isinstance(values, np.ndarray) else adder.tocsr()) @ values
 
