@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from df_impute._frames.libraries import Frame
 from df_impute._numerics.linear.maximum_likelihood import FamilyName
 from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns
+
+if TYPE_CHECKING:
+    from df_impute._estimation.regression.regression_estimates import RegressionEstimates
 
 
 class Estimable(ABC, Generic[Frame]):
@@ -348,13 +351,15 @@ class Estimable(ABC, Generic[Frame]):
         by: Columns | None = None,
         where: str | None = None,
         df: float | None = None,
-    ) -> Estimates[Frame]:
-        """Fit a regression.
+    ) -> "RegressionEstimates[Frame]":
+        """Fit a regression. Its result also gives `predictions` and `effects`.
 
         Parameters
         ----------
         formula : str
             Such as ``"np.log(pay) ~ age * health"``. Its pieces are evaluated as Python.
+            ``"Surv(months, died) ~ arm + strata(centre)"`` fits Cox's model with Efron's ties,
+            and its estimates are log hazard ratios.
         family : str
             "gaussian", "logit", "probit", "poisson", "negative_binomial", "ordered_logit",
             "ordered_probit" or "multinomial".
@@ -382,6 +387,37 @@ class Estimable(ABC, Generic[Frame]):
         from df_impute._estimation.regression.regress import regress  # loads formulaic
 
         return regress(self._estimator(by, where, df), formula, family, offset, effects, robust)
+
+    def survival(
+        self,
+        at: float | Sequence[float] | None = None,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        df: float | None = None,
+    ) -> Estimates[Frame]:
+        """Kaplan-Meier estimates of the outcome in `survival=`. Their `plot` draws the curves.
+
+        Parameters
+        ----------
+        at : float or list of float, optional
+            The times at which to give the share that survives. By default a few round ones.
+        by, where, df
+            As for `mean`.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> cohort = pd.DataFrame({"months": [3, 8, 14, 20, 30], "died": [1, 0, 1, 0, 0]})
+        >>> survey = cohort.mi.declare(survival=("months", "died"))
+        >>> survey.survival(at=[12, 24]).to_frame()[["term", "estimate"]].round(2)
+                   term  estimate
+        0  survival[12]      0.80
+        1  survival[24]      0.53
+        """
+        from df_impute._estimation.survival.pooled_survival import survival  # loads formulaic
+
+        return survival(self._estimator(by, where, df), at)
 
 
 class CompleteCases(Estimable[Frame]):
