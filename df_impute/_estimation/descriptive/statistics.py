@@ -1,5 +1,6 @@
 """Means, totals, ratios, deviations, shares, quantiles and correlations, on arrays."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -120,12 +121,8 @@ def _squares_about_shares(share: Floats, owner: Ints, counts: Matrix, weights: F
     return np.asarray(np.bincount(level, own, len(share)) + share**2 * squares[owner])
 
 
-def quantiles(cells: GroupedValues) -> Computed:
-    """The smallest value with at least the wanted share of the weight at or below it.
-
-    The standard error is Woodruff's: that of the share, carried through the quantile function
-    over the share's 95% interval.
-    """
+def quantile_function(cells: GroupedValues) -> Callable[[Floats], Floats]:
+    """From a share for each group to that group's quantile. The values are sorted once."""
     groups = members(cells.group, len(cells.widths))
     groups = [part[np.argsort(cells.values[0, part])] for part in groups]
     ladders = [(cells.values[0, part], np.cumsum(cells.weights[part])) for part in groups]
@@ -137,6 +134,16 @@ def quantiles(cells: GroupedValues) -> Computed:
                 found[i] = values[np.searchsorted(weight, wanted[i] * weight[-1] * (1 - 1e-13))]
         return found
 
+    return at
+
+
+def quantiles(cells: GroupedValues) -> Computed:
+    """The smallest value with at least the wanted share of the weight at or below it.
+
+    The standard error is Woodruff's: that of the share, carried through the quantile function
+    over the share's 95% interval.
+    """
+    at = quantile_function(cells)
     estimate = at(cells.quantiles)
     below = (cells.values <= estimate[cells.group]).astype(float)
     share, covariance, srs_variance = means(replace(cells, values=below))
