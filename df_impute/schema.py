@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from df_impute._frames import spelling_out
 from df_impute._frames.libraries import library_of
 from df_impute._schema import coercion, json_format
 from df_impute._schema.declarations import Declarations, SchemaFields
 from df_impute._schema.file_metadata import declarations_from_metadata
 from df_impute._validation import pandera_reading, pandera_schemas
+from df_impute.errors import SchemaError
 
 if TYPE_CHECKING:
     from pandera.api.dataframe.container import DataFrameSchema
@@ -20,15 +22,17 @@ AnySchema: TypeAlias = "Schema | DataFrameSchema[Any] | type[DataFrameModel[Any,
 class Schema(SchemaFields):
     """What is known about the questionnaire and the sample design. It cannot be changed.
 
-    In any dict, a tuple of columns may share one entry. The schema page of the manual has an
-    example of each keyword.
+    In any dict, a tuple of columns may share one entry, and a pattern such as ``"BRRWT*"`` may
+    stand for the names that it matches. The schema page of the manual has an example of each
+    keyword.
 
     Parameters
     ----------
     ids : list
         Columns that are carried along and never modelled.
     ordinal : dict or list
-        Ordered levels by column, or columns whose own order is right.
+        Ordered levels by column, or columns whose own order is right. Under the key "*", or as a
+        list in the list, one order serves all the columns that have those levels.
     nominal : list
         Columns whose numbers are only codes.
     numeric : list or dict
@@ -59,6 +63,9 @@ class Schema(SchemaFields):
         What skipped cells hold instead of null: a value, or ``{reason: value}``.
     missing_codes, skip_codes : dict or list
         Codes by column, or a list for all columns. A ``(low, high)`` pair in a list is a range.
+    file_codes : dict
+        ``{code: label}`` by column, for the codes whose meaning `read` or `from_metadata` took
+        from a file. A later declaration of such a code, or of its label, overrides that.
     flags : Flags
         Columns that say why another column is empty.
     invalid : {"raise", "blank"}
@@ -142,8 +149,8 @@ class Schema(SchemaFields):
     def from_metadata(cls, metadata: Any) -> Self:
         """A schema from the metadata that pyreadstat gives for an SPSS or Stata file.
 
-        Value labels make a column nominal, or ordinal if SPSS says so. User-missing codes become
-        missing codes, or skip codes where their label says "not applicable" or the like.
+        It reads the labels and codes as `df_impute.read` does. That function also sees the data,
+        and so is better at telling categories from amounts with a few labels.
 
         Examples
         --------
@@ -182,4 +189,19 @@ def with_declarations(
     given: Any = added
     if pandera_reading.is_pandera(given):
         frame, given = pandera_reading.adopt(given, library_of(frame).own(frame))
-    return frame, schema._extended(given, **declarations)
+    if isinstance(given, Schema):
+        given = given._declarations
+    if isinstance(given, Declarations):
+        given = spelling_out.for_frame(given, schema._declarations, frame)
+    schema = schema._extended(given)
+    keywords = spelling_out.for_frame(Declarations(**declarations), schema._declarations, frame)
+    # An explicit invalid="raise" is the default, and so is not among the declared keywords.
+    explicit = {key: declarations[key] for key in declarations.keys() & {"invalid"}}
+    return frame, schema._extended(**keywords.declared() | explicit)
+
+
+def declared_on(frame: Any, schema: Schema | None, declarations: Mapping[str, Any]) -> Schema:
+    """The same where no pandera schema is taken, so that the frame stays as it is."""
+    if schema is not None and not isinstance(schema, Schema):
+        raise SchemaError(f"Expected a dfi.Schema, and got {type(schema).__name__}.")
+    return with_declarations(frame, Schema(), schema, declarations)[1]

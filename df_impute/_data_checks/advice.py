@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from df_impute._arrays.columns import ArrayTable, Label
-from df_impute._data_checks import fatal_checks, undeclared_codes
+from df_impute._data_checks import code_account, fatal_checks, undeclared_codes
 from df_impute._data_checks.suggested_declarations import SHOWN, code_lines, declaration, first_of
 from df_impute._frames.encoding import encode
 from df_impute._frames.libraries import Labels, library_of
@@ -44,6 +44,8 @@ def advise(
     names = [name for name in _not_looked_at(used, schema) if name not in left_out]
     flags = list(flag_columns(table, names))
     wanted = table if columns is None else schema.with_ancestors(columns)
+    code_account.warn_of_lost_tags(validated.reading)
+    code_account.warn_of_unclear_codes(validated.reading, [x for x in used if x in wanted])
     _warn_of_codes(table, names, doubtful, [flag for flag in flags if flag.of in wanted])
     flagged = [name for flag in flags for name in (flag.of, flag.name)]
     skipping = _warn_of_skips(validated, columns, exclude, {*left_out, *flagged})
@@ -57,6 +59,7 @@ def check_adjustment(validated: Validated, target: str, predictors: Sequence[str
     fatal_checks.check_blank_rows(validated)
     doubtful = _check_values(validated, used, unmodelled_columns(validated))
     schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    code_account.warn_of_unclear_codes(validated.reading, [target])
     own = {name: codes for name, codes in doubtful.items() if name == target}
     _warn_of_codes(table, _not_looked_at([target], schema), own, [])
 

@@ -42,6 +42,22 @@ def _unvouched(codes: Iterable[Any], name: str, schema: Declarations) -> list[An
     return [code for code in sorted(codes) if (low if code < 0 else high) is None]
 
 
+def apart_codes(column: Column, schema: Declarations) -> list[Label]:
+    """The undeclared numbers at which `check_codes` would stop."""
+    return _suspects(column, schema)[0]
+
+
+def _suspects(column: Column, schema: Declarations) -> tuple[list[Label], list[Label]]:
+    """The numbers that are codes beyond reasonable doubt, and those that merely may be."""
+    codes = find_codes(column)
+    labelled = undeclared_codes.labelled_numbers(column)
+    meant = set(schema.numeric.get(column.name, {}).values())  # as by "99 OR MORE"
+    meant |= column.labels.keys() - {*labelled}  # a value label such as "99 or more" says the same
+    apart = _unvouched({*codes.apart} - meant | {*labelled}, column.name, schema)
+    near = _unvouched({*codes.doubtful} - meant - {*apart}, column.name, schema)
+    return apart, near
+
+
 def check_codes(
     columns: Iterable[Column], schema: Declarations, *, only_warn: bool = False
 ) -> dict[str, list[Label]]:
@@ -50,11 +66,7 @@ def check_codes(
     doubtful: dict[str, list[Label]] = {}
     table: ArrayTable = {}
     for column in columns:
-        codes = find_codes(column)
-        labelled = undeclared_codes.labelled_numbers(column)
-        meant = set(schema.numeric.get(column.name, {}).values())  # as by "99 OR MORE"
-        apart = _unvouched({*codes.apart} - meant | {*labelled}, column.name, schema)
-        near = _unvouched({*codes.doubtful} - meant - {*apart}, column.name, schema)
+        apart, near = _suspects(column, schema)
         if apart:
             found[column.name] = sorted([*apart, *near])
             table[column.name] = column

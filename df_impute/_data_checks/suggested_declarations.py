@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from df_impute._arrays.columns import Label
-from df_impute._schema.declarations import ALL_COLUMNS
+from df_impute._schema.keywords import ALL_COLUMNS
 
 SHOWN = 5  # columns that a message spells out
 

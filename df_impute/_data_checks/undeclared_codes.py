@@ -8,6 +8,8 @@ import numpy as np
 from df_impute._arrays.columns import Column, Kind, Label, is_long, label_key
 from df_impute._frames.libraries import Labels
 from df_impute._frames.text_values import MANY_NUMBERS, PADDED, as_number, looks_like_date, probes
+from df_impute._schema import label_meanings
+from df_impute._schema.label_meanings import Meaning
 from df_impute._schema.nonresponse_labels import NO_ANSWER, NOT_ASKED, SHORTHAND, is_abbreviation
 from df_impute.errors import few
 
@@ -19,6 +21,7 @@ _WITH_UNIT = re.compile(r"\s*-?\d[\d.,' ]*?\s?((?:[^\W\d_]|°)(?:[^\W\d_]|[/°.]
 _CENSORED = re.compile(r"\s*[<>≤≥]=?\s?[\d.,]+\s*")
 _THOUSANDS = re.compile(r"\d[,' \u00a0\u202f]\d{3}(\D|$)|\.\d{3}[.,]")
 _FEW_WORDS = 6
+_LONGEST_LABEL = 60  # longer text is an open answer
 
 
 def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
@@ -26,7 +29,7 @@ def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
     if column.kind is Kind.DATE:
         return [], []
     held_as: dict[Label, Label] = {level: place for place, level in enumerate(column.levels)}
-    held_as = held_as or {code: code for code in column.labels}
+    held_as = held_as or {code: code for code in column.labels if not isinstance(code, str)}
 
     def saying(wording: re.Pattern[str]) -> list[Label]:
         found = (x for x in held_as if wording.fullmatch(str(column.labels.get(x, x)).strip()))
@@ -39,7 +42,16 @@ def label_codes(column: Column) -> tuple[list[Label], list[Label]]:
         is_country = label == "DK" and any(map(is_abbreviation, column.levels))
         if not (is_sign or is_country or label in refusals):
             refusals.append(label)
-    return refusals, saying(NOT_ASKED)
+    skips = saying(NOT_ASKED)
+    # Other wordings and languages. A single word such as "unknown" may well be an answer.
+    for answer, held in held_as.items():
+        text = str(column.labels.get(answer, answer)).strip()
+        if answer in (*refusals, *skips) or text.isalpha() or len(text) > _LONGEST_LABEL:
+            continue
+        if len(text) > 4 and label_meanings.says_no_answer(text) and held in column.support:
+            is_skip = label_meanings.of_code(text).meaning is Meaning.SKIPPED
+            (skips if is_skip else refusals).append(answer)
+    return refusals, skips
 
 
 def labelled_numbers(column: Column) -> list[float]:

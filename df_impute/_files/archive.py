@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,8 +21,8 @@ _CHECKSUMS = "checksums.json"
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[io.BufferedRandom]:
-    """A new file that takes the place of `path` only once it is complete and on disk."""
+def draft_of(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A new, empty file that takes the place of `path` only once it is complete and on disk."""
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r}. Create it first.")
@@ -29,15 +30,24 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[io.BufferedRandom]:
         raise FileExistsError(f"{str(target)!r} is not a file. Give the name of one.")
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("x+b") as file:
-            if target.exists():  # microdata that was private stays private
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
+        draft.touch(exist_ok=False)
+        if target.exists():  # microdata that was private stays private
+            draft.chmod(target.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[io.BufferedRandom]:
+    """`draft_of`, as an open file."""
+    with draft_of(path) as draft, draft.open("r+b") as file:
+        yield file
 
 
 class Archive:

@@ -10,6 +10,7 @@ import polars as pl
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._data_checks import advice
+from df_impute._estimation.design.calibrated_frames import check_totals
 from df_impute._estimation.design.sample import Sample
 from df_impute._frames.encoding import Reading, check_names
 from df_impute._frames.libraries import Labels, Numbers, is_128_bit, library_of, names_of
@@ -88,14 +89,19 @@ class Supplied(Listed):
                     )
 
 
+def listed_frames(frames: Iterable[Any]) -> list[Any]:
+    is_one_frame = hasattr(frames, "columns")
+    listed = [frames] if is_one_frame else list(frames)
+    if not listed:
+        raise DataError("from_frames needs at least one frame.")
+    return listed
+
+
 def from_frames(
     frames: Iterable[Any], schema: Declarations, key: Columns | None, original: Any
 ) -> tuple[Supplied, Sample]:
     """See `MultiplyImputed.from_frames`."""
-    is_one_frame = hasattr(frames, "columns")
-    frames = [frames] if is_one_frame else list(frames)
-    if not frames:
-        raise DataError("from_frames needs at least one frame.")
+    frames = listed_frames(frames)
     completed = Supplied(frames, schema, None if key is None else names_in(key), original)
     first = completed.frames[0]
     check_names([name for name in schema.mentioned if name not in schema.derived], names_of(first))
@@ -106,8 +112,10 @@ def from_frames(
 def _sample_of(completed: Supplied) -> Sample:
     """The design that the frames share. The weights are checked in each frame that has its own."""
     schema, frames = completed.schema, completed.frames
-    sample = Sample.of(schema, completed.table(0, schema.design_columns))
+    margins = schema.calibration.columns if schema.calibration else ()
+    sample = Sample.of(schema, completed.table(0, [*schema.design_columns, *margins]))
     sample = replace(sample, rows=len(frames[0]))
+    check_totals(completed, sample)
     differing = differing_weights(frames, schema)
     if not differing:
         return sample

@@ -7,18 +7,26 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from df_impute._arrays.columns import Column, Kind, is_long, label_key
+from df_impute._arrays.levels import renumbered
 from df_impute._files import from_frames
 from df_impute._files.from_frames import cells_differ, read_column, row_keys
+from df_impute._frames import tagged_nulls
 from df_impute._frames.decoding import Writer
 from df_impute._frames.encoding import Reading
 from df_impute._frames.libraries import Labels, Numbers, library_of, names_of
 from df_impute._imputation.completed_frames import Completed, Drawn, require_room
 from df_impute._schema.declarations import Declarations
-from df_impute._validation.validation import validate
+from df_impute._validation.answer_columns import unmodelled_columns
+from df_impute._validation.validation import Validated, validate
 from df_impute.errors import DataError, few, suggestion
 
 # The names of the imputation's number and the row's. Stata keeps names with _mi_ for itself.
 LAYOUTS = {"mice": (".imp", ".id"), "stata": ("mi_m", "mi_id")}
+_NO_SOURCE = (
+    "The frame with its holes is not known after pipe or from_frames. Use the result of impute, "
+    "or give from_frames the original=."
+)
 
 
 def to_long(
@@ -27,7 +35,7 @@ def to_long(
     """See `MultiplyImputed.to_long`."""
     source = completed.source
     if (original or layout) and source is None:
-        raise DataError("The frame with its holes is not known after pipe or from_frames.")
+        raise DataError(_NO_SOURCE)
     require_room("to_long", len(completed), completed.frame(0))
     if layout is not None:
         return _laid_out(completed, completed.schema, layout)
@@ -37,40 +45,73 @@ def to_long(
     return _stacked(frames, source if original else None, imputation, row)
 
 
+def validated_source(completed: Completed) -> Validated:
+    """The frame with its holes, as the schema reads it."""
+    if completed.source is None:
+        raise DataError(_NO_SOURCE)
+    return getattr(completed, "validated", None) or validate(completed.source, completed.schema)
+
+
 def _laid_out(completed: Completed, schema: Declarations, layout: str) -> Any:
     """The original as imputation 0, then the frames. Rows count from 1, in the second column."""
     if layout not in LAYOUTS:
         raise ValueError(f"There is no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
-    validated = getattr(completed, "validated", None) or validate(completed.source, schema)
+    imputation, row = LAYOUTS[layout]
+    validated = validated_source(completed)
+    answers = validated.questionnaire.resolved
     # Neither program knows our missing codes, flags or censoring: a hole must be a null.
-    writer = Writer(completed.source, validated.reading.table)
-    original = writer.write(validated.questionnaire.resolved.values())
+    original = Writer(completed.source, validated.reading.table).write(answers.values())
     frames = [completed.frame(i) for i in range(len(completed))]
     # Both programs copy the original's observed cells into every imputation.
     own_weights = from_frames.differing_weights([original, *frames], schema)
     original = _emptied(original, own_weights)
-    library, names, (imputation, row) = library_of(original), names_of(frames[0]), LAYOUTS[layout]
-    if taken := {imputation, row} & set(names):
+    names = names_of(frames[0])
+    taken = {imputation, row} & set(names)
+    if taken:
         raise DataError(f"The {layout} layout needs the name {few(taken)}. Rename that column.")
+
     long = _stacked(frames, original, imputation, row)
-    columns = library.columns(long.reset_index(drop=True) if library.name == "pandas" else long)
+    library = library_of(long)
+    if library.name == "pandas":
+        long = long.reset_index(drop=True)
+    columns = library.columns(long)
     columns[row] = columns[row] + 1
-    if layout == "stata":  # which imputes numbers only, and takes categories as labelled numbers
-        holes = library.columns(original)
-        for name in names:
-            stored = library.read(holes[name]) if name in holes else None
-            if isinstance(stored, Labels) and (stored.codes < 0).any():
-                columns[name] = _as_category(columns[name])
+    carried = {*schema.ids, *unmodelled_columns(validated)}
+    for name in names:
+        if name in answers and name not in carried:
+            columns[name] = _as_declared(long, answers[name], schema, layout)
     return library.from_dict({name: columns[name] for name in (imputation, row, *names)})
 
 
-def _as_category(series: Any) -> Any:
-    if isinstance(series, pl.Series):
-        text = series.dtype == pl.String
-        return series.cast(pl.Enum(series.drop_nulls().unique().sort())) if text else series
-    if pd.api.types.infer_dtype(series) == "boolean":
-        return series.astype("boolean").astype(np.float32)
-    return series.astype("category")
+def _as_declared(long: Any, original: Column, schema: Declarations, layout: str) -> Any:
+    """A column in a dtype that says what the schema does: numbers, or levels in their order."""
+    library = library_of(long)
+    series = library.columns(long, [original.name])[original.name]
+    stored = library.read(series)
+    if not isinstance(stored, Labels) or original.kind is Kind.DATE:
+        return series
+    column = Reading(long, schema, [original.name], completed=True).table[original.name]
+    if not column.kind.has_levels:
+        return tagged_nulls.as_series(column.values, library.name)
+    # Stata imputes numbers only, and pandas writes categories as labelled numbers.
+    needs_numbers = layout == "stata" and (stored.codes < 0).any()
+    is_ordinal = original.kind is Kind.ORDINAL
+    if not (needs_numbers or is_ordinal or stored.categorical):
+        return series
+
+    levels = list(dict.fromkeys((*original.levels, *column.levels)))
+    places = renumbered(column.values, column.levels, levels)
+    codes = np.nan_to_num(places, nan=-1).astype(np.intp)
+    numbers = [label_key(level) for level in levels]
+    is_numbered = not any(isinstance(number, str) or is_long(number) for number in numbers)
+    # As labelled numbers, the levels 1 to 5 would turn into 0 to 4.
+    if layout == "stata" and is_numbered and (not is_ordinal or numbers == sorted(numbers)):
+        values = np.array([*numbers, np.nan], dtype=np.float64)[codes]
+        return tagged_nulls.as_series(values, library.name)
+    if library.name == "pandas":
+        return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=is_ordinal))
+    texts = [str(level) for level in levels]
+    return library.take(pl.Series(texts, dtype=pl.Enum(texts)), codes)
 
 
 def _emptied(frame: Any, names: Sequence[str]) -> Any:

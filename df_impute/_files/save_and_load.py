@@ -3,6 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -11,21 +12,22 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from df_impute._estimation.design.sample import Sample, Strata
+from df_impute._estimation.design.sample import Sample
+from df_impute._estimation.design.strata import Strata
 from df_impute._files import stored_runs
 from df_impute._files.archive import Archive, replacing
+from df_impute._files.format_needed import LATEST, format_needed
+from df_impute._files.stored_calibration import read_calibrated_rows, write_calibrated_rows
 from df_impute._files.stored_frames import read_frame, with_tuples, write_frame
-from df_impute._frames.converting import converted
+from df_impute._frames.converting import check_library, converted
 from df_impute._imputation.completed_frames import Completed, Drawn, Listed
 from df_impute._imputation.request import Request
 from df_impute._imputation.run import release
 from df_impute._schema import coercion, json_format
 from df_impute._schema.declarations import Declarations
 from df_impute._validation.validation import validate
-from df_impute.errors import DataError, suggestion
+from df_impute.errors import DataError
 
-FORMAT = 1
-_LIBRARIES = ("pandas", "polars")
 _DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(LookupError, TypeError, ValueError, AttributeError),
@@ -37,12 +39,13 @@ def save(path: str | os.PathLike[str], completed: Completed, sample: Sample) -> 
     with replacing(path) as file, ZipFile(file, "w") as zipped:
         archive = Archive(zipped)
         manifest: dict[str, Any] = {
-            "format": FORMAT,
             "written_by": release(),
             "best_guesses": completed.best_guesses,
             "verbatim": completed.schema.verbatim,
             "sample": _describe_sample(sample),
         }
+        if sample.calibrated_rows:
+            manifest["calibrated_rows"] = write_calibrated_rows(archive, sample.calibrated_rows)
         if completed.source is not None:
             manifest["data"] = write_frame(archive, "data", completed.source)
         if isinstance(completed, Drawn):
@@ -53,18 +56,20 @@ def save(path: str | os.PathLike[str], completed: Completed, sample: Sample) -> 
                 for i in range(len(completed))
             ]
         archive.write_text("schema.json", json_format.to_json(completed.schema))
-        archive.write_json("manifest.json", manifest)
+        archive.write_json(
+            "manifest.json", {"format": format_needed(completed, manifest), **manifest}
+        )
         archive.seal()
 
 
 def load(path: str | os.PathLike[str], library: str | None) -> tuple[Completed, Sample]:
-    if library not in (None, *_LIBRARIES):
-        raise ValueError(f"There is no library {library!r}. {suggestion(library, _LIBRARIES)}")
+    if library is not None:
+        check_library(library)
     with Path(path).expanduser().open("rb") as file:
         try:
             archive = Archive(ZipFile(file))
             manifest = archive.read_json("manifest.json")
-            if manifest["format"] <= FORMAT:
+            if manifest["format"] <= LATEST:
                 return _read_in_library(archive, manifest, library)
         except _OtherLibrary as error:
             raise DataError(
@@ -77,7 +82,7 @@ def load(path: str | os.PathLike[str], library: str | None) -> tuple[Completed, 
                 f"({type(error).__name__}: {error!s:.200}). Copy or save it again."
             ) from error
     raise DataError(
-        f"{str(path)!r} has format {manifest['format']}, and this release reads up to {FORMAT}. "
+        f"{str(path)!r} has format {manifest['format']}, and this release reads up to {LATEST}. "
         "Upgrade df_impute."
     )
 
@@ -110,6 +115,8 @@ def _read(
     schema = Declarations(**json_format.from_json(archive.read_bytes("schema.json")))
     coercion.assign(schema, verbatim=manifest.get("verbatim", True))  # 0.2.0 wrote no such key
     sample = _read_sample(manifest["sample"], schema)
+    calibrated_rows = read_calibrated_rows(archive, manifest.get("calibrated_rows", ()))
+    sample = replace(sample, calibration=schema.calibration, calibrated_rows=calibrated_rows)
     source = frame(manifest["data"]) if "data" in manifest else None
     if "run" not in manifest:
         listed = Listed([frame(x) for x in manifest["frames"]], schema, manifest["best_guesses"])

@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from df_impute._files.archive import Archive
 from df_impute._files.frame_equality import levels_of, same_frames
+from df_impute._frames import tagged_nulls
 from df_impute._frames.libraries import PANDAS, library_of, names_of
 from df_impute.errors import DataError
 
@@ -40,6 +41,11 @@ def write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
     columns = library_of(frame).columns(frame, names_of(frame))
     about = _write_and_compare(archive, name, frame)
     if about is not None:
+        # Parquet does not keep the bits of a NaN, in which a cell has its tag.
+        tags = tagged_nulls.tags_by_column(frame)
+        if tags:
+            about["tags"] = f"{name}/tags.parquet"
+            archive.write_table(about["tags"], tags)
         return about
     for column, series in columns.items():
         alone = library_of(frame).from_dict({"values": series})
@@ -83,6 +89,15 @@ def _write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
 
 
 def read_frame(archive: Archive, about: Mapping[str, Any]) -> Any:
+    frame = _read_cells(archive, about)
+    if "tags" not in about:
+        return frame
+    stored = archive.read_table(about["tags"])
+    tags = {name: stored[name].to_numpy() for name in stored.column_names}
+    return tagged_nulls.retagged(frame, tags)
+
+
+def _read_cells(archive: Archive, about: Mapping[str, Any]) -> Any:
     name = about["name"]
     if about["library"] == "polars":
         return pl.read_parquet(io.BytesIO(archive.read_bytes(f"{name}.parquet")))

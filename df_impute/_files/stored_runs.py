@@ -40,6 +40,8 @@ def write_run(archive: Archive, run: Run) -> dict[str, Any]:
             columns[f"value_{i}"] = values.astype(np.promote_types(values.dtype, np.float32))
             if name in draws.skipped:
                 columns[f"skipped_{i}"] = draws.skipped[name]
+            if name in draws.kept:
+                columns[f"kept_{i}"] = draws.kept[name]
         archive.write_table(f"cells/{place}.parquet", columns)
     traced = list(run.chains[0].traces)
     shape = (len(traced), len(run.chains), run.sweeps)
@@ -115,6 +117,8 @@ def read_run(
             draws.values[name] = narrowed(_held(cells[f"value_{i}"].to_numpy(), column))
             if f"skipped_{i}" in cells.column_names:
                 draws.skipped[name] = cells[f"skipped_{i}"].to_numpy()
+            if f"kept_{i}" in cells.column_names:
+                draws.kept[name] = cells[f"kept_{i}"].to_numpy()
     stored = archive.read_table("traces.parquet")
     traces = np.column_stack([stored[name].to_numpy() for name in _TRACES])
     shape = (len(about["traced"]), len(chains), about["sweeps"], len(_TRACES))

@@ -6,13 +6,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from df_impute._arrays.array_types import Floats, Mask
+from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind, Label, as_typed, is_long, label_key
 from df_impute._arrays.levels import positions
+from df_impute._frames import tagged_nulls
 from df_impute._frames.label_content import Content, plain
 from df_impute._frames.libraries import Labels, Numbers
 from df_impute._frames.text_values import as_number, in_time_order
-from df_impute._schema.declarations import ALL_COLUMNS, Code, Declarations
+from df_impute._schema.declarations import Declarations
+from df_impute._schema.keywords import ALL_COLUMNS, Code
+from df_impute._schema.merging import tag_letter
 from df_impute.errors import DataError, few
 
 
@@ -46,7 +49,25 @@ def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:
         elif (number := as_number(code)) is not None:
             for spelling in _spellings(number, stored):
                 found |= stored.values == spelling
+    letters = [ord(letter) for letter in map(tag_letter, codes) if letter]
+    if letters:
+        found |= np.isin(tagged_nulls.tags_of(stored.values), letters)
     return found
+
+
+def codes_at(stored: Numbers | Labels, cells: Mask) -> tuple[list[Label], Ints]:
+    """The different codes in these cells, and which of them each cell holds."""
+    if isinstance(stored, Labels):
+        used, places = np.unique(stored.codes[cells], return_inverse=True)
+        return [plain(stored.labels[place]) or stored.labels[place] for place in used], places
+    values = stored.values[cells]
+    tags = tagged_nulls.tags_of(values)
+    letters, letter_places = np.unique(tags[tags > 0], return_inverse=True)
+    numbers, number_places = np.unique(values[tags == 0], return_inverse=True)
+    places = np.empty(len(values), dtype=np.intp)
+    places[tags > 0] = letter_places
+    places[tags == 0] = len(letters) + number_places
+    return [*(f".{chr(letter)}" for letter in letters), *numbers.tolist()], places
 
 
 def _spellings(code: float, stored: Numbers) -> set[float]:
@@ -111,6 +132,7 @@ def to_column(
         else:
             kind = Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
         column = Column(name, kind, np.append(lookup, np.nan)[codes], skipped, levels)
+        about["replaces_text"] = content.is_tagged_codes
     strays = np.isnan(lookup) & (counts > 0) & np.array([x is not None for x in labels], dtype=bool)
     unknown = np.append(strays, False)[codes] if strays.any() else nothing
     return replace(column, **about), unknown, respelled
@@ -166,14 +188,21 @@ def _levels(
     if schema.panel and name == schema.panel[1] and not stored.ordered:
         levels = in_time_order(levels) or levels
     # A file that was read with its value labels applied has them in alphabetical order.
-    code_of = {text: code for code, text in schema.labels.get(name, {}).items()}
-    if all(isinstance(code_of.get(str(level)), int | float) for level in levels):
-        levels.sort(key=lambda level: float(code_of[str(level)]))
+    levels = _in_order_of_codes(levels, schema.labels.get(name, {}))
     given = schema.skip_values.get(name, {})
     for label in given.values() if isinstance(given, Mapping) else [given]:
         if meaning(label) not in best and label not in levels:
             levels.append(label)
     return tuple(levels)
+
+
+def _in_order_of_codes(levels: list[Label], value_labels: Mapping[Label, str]) -> list[Label]:
+    """Sort labels by their codes. A scale with only its ends labelled has numbers between them."""
+    code_of = {text: code for code, text in value_labels.items()}
+    if not any(level in code_of for level in levels):
+        return levels
+    codes: dict[Label, Any] = {x: as_number(code_of.get(str(x), x)) for x in levels}
+    return levels if None in codes.values() else sorted(levels, key=codes.__getitem__)
 
 
 def _positions(

@@ -7,11 +7,18 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from df_impute._frames import tagged_nulls
 from df_impute._frames.libraries import PANDAS, library_of, names_of
-from df_impute.errors import DataError
+from df_impute.errors import DataError, suggestion
 
 # Such as text among numbers. polars has no dtype for them, or one that we would read otherwise.
 _READ_AS_LABELS = ("mixed", "mixed-integer", "interval", "time")
+
+
+def check_library(library: str) -> None:
+    libraries = ("pandas", "polars")
+    if library not in libraries:
+        raise ValueError(f"There is no library {library!r}. {suggestion(library, libraries)}")
 
 
 def converted(frame: Any, library: str) -> Any:
@@ -25,7 +32,8 @@ def converted(frame: Any, library: str) -> Any:
             columns[name] = convert(series)
         except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError, TypeError) as error:
             raise DataError(f"{name!r} holds values that {library} has no dtype for.") from error
-    return pl.DataFrame(columns) if library == "polars" else pd.DataFrame(columns)
+    result = pl.DataFrame(columns) if library == "polars" else pd.DataFrame(columns)
+    return tagged_nulls.retagged(result, tagged_nulls.tags_by_column(frame))
 
 
 def _to_polars(series: Any) -> pl.Series:

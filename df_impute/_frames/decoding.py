@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable, Column
+from df_impute._frames import tagged_nulls
 from df_impute._frames.libraries import Labels, Library, library_of, names_of
 
 
@@ -31,7 +32,12 @@ class Writer:
                     self._library, self._series[column.name], self.recorded[column.name]
                 )
             written[column.name] = self._writers[column.name].write(column.values)
-        return self._library.assemble(self.frame, written)
+        return self._library.assemble(self._untagged, written)
+
+    @cached_property
+    def _untagged(self) -> Any:
+        """A tag is a code like any other, and completed frames hold nulls in place of codes."""
+        return tagged_nulls.untagged(self.frame)
 
     @cached_property
     def _series(self) -> dict[str, Any]:

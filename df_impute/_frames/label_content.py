@@ -80,10 +80,19 @@ class Content:
         """Without its words for no answer, any reader would have loaded the column as numbers."""
         if self.schema.verbatim or self.stored.categorical or self.name in self.schema.ids:
             return False
-        if self.schema.numeric.get(self.name):  # "99 OR MORE" says more than 99
-            return False
+        stand_for_numbers = {label_key(x) for x in self.schema.numeric.get(self.name, ())}
+        words = [label for label in self.used if text_values.as_number(label) is None]
+        if any(label_key(word) in stand_for_numbers for word in words):
+            return False  # "99 OR MORE" says more than 99
         has_blanks = any(isinstance(x, str) and not x.strip() for x in self.stored.labels)
         return (self._has_words or has_blanks) and not self._is_padded
+
+    @property
+    def is_tagged_codes(self) -> bool:
+        """pyreadstat made objects of a column of numbered answers, to hold tags such as .a."""
+        if self.name not in self.schema.file_codes or not self.used:
+            return False
+        return self.replaces_text and not any(isinstance(label, str) for label in self.used)
 
     @property
     def is_ordered_by_size(self) -> bool:

@@ -9,6 +9,11 @@ from df_impute._schema import coercion
 from df_impute.errors import SchemaError, suggestion
 
 
+def is_pattern(name: str) -> bool:
+    """The name has wildcards, and may stand for several columns."""
+    return "*" in name or "?" in name
+
+
 @dataclass(frozen=True)
 class Brackets:
     """Where respondents who gave no amount said which range it lies in.
@@ -66,10 +71,13 @@ class Flags:
     Parameters
     ----------
     columns : dict
-        The flag column of each flagged column.
+        The flag column of each flagged column. ``{"*": "*_"}`` pairs every X with its X_.
     missing, skipped : list
         The flags for nonresponse and for a question that was not asked. Any other flag leaves the
         cell as it is. The defaults are those of the US Consumer Expenditure Survey.
+    imputed : str or number, optional
+        The flag that `write` gives to an imputed cell. By default "F", as in that survey, or
+        among numbers the next one that is free.
 
     Examples
     --------
@@ -81,6 +89,7 @@ class Flags:
     columns: Mapping[str, str]
     missing: Sequence[Label] = ("B", "C")
     skipped: Sequence[Label] = ("A",)
+    imputed: Label | None = None
 
     def __post_init__(self) -> None:
         coercion.assign(
@@ -88,7 +97,10 @@ class Flags:
             columns=coercion.by_column(self.columns, coercion.name),
             missing=coercion.labels(self.missing),
             skipped=coercion.labels(self.skipped),
+            imputed=None if self.imputed is None else coercion.label(self.imputed),
         )
+        if self.imputed in (*self.missing, *self.skipped):
+            raise SchemaError(f"imputed={self.imputed!r} already flags an empty cell. Use another.")
 
 
 @dataclass(frozen=True)
@@ -97,7 +109,7 @@ class Replicates:
 
     Parameters
     ----------
-    columns : list of str
+    columns : list of str, or a pattern such as "BRRWT*"
         The replicate weights, on the scale of the main weight. Some may be negative. A file may
         have blanks in place of all its zeros.
     kind : {"brr", "fay", "sdr", "jackknife", "bootstrap"}
@@ -143,13 +155,14 @@ class Replicates:
             raise SchemaError(
                 f"No replicates of kind {self.kind!r}. {suggestion(self.kind, kinds)}"
             )
-        if len(columns) < 2:
+        is_counted = not any(map(is_pattern, columns))
+        if is_counted and len(columns) < 2:
             raise SchemaError("Replicates needs a list of at least two weight columns.")
         if not isinstance(self.factors, bool):
             raise SchemaError("factors= is True or False. A factor on the variance goes in scale=.")
         if (self.kind == "fay") != (self.rho is not None) or not 0 <= (self.rho or 0) < 1:
             raise SchemaError('kind="fay", and no other kind, needs rho= between 0 and 1.')
-        if scales is not None and len(scales) != len(columns):
+        if is_counted and scales is not None and len(scales) != len(columns):
             raise SchemaError(f"scales= has {len(scales)} factors for {len(columns)} replicates.")
         if any(given is not None and not given > 0 for given in (self.scale, self.df)):
             raise SchemaError("scale= and df= of Replicates must be positive.")

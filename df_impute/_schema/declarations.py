@@ -1,24 +1,19 @@
 """Everything that an analyst can declare, checked as far as it can be without data."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 from df_impute._arrays.columns import Label
 from df_impute._schema import coercion
-from df_impute._schema.coercion import Frozen, by_column
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute._schema.expressions import parse
+from df_impute._schema.keywords import ALL_COLUMNS, READERS, Code, Range
 from df_impute._schema.known_totals import Calibration
-from df_impute.errors import SchemaError, described, suggestion
-
-ALL_COLUMNS = "*"
-_KINDS = ("ordinal", "nominal", "numeric")
-
-Range: TypeAlias = tuple[Any, Any]
-Code: TypeAlias = Label | Range
+from df_impute._schema.merging import merged
+from df_impute.errors import SchemaError, suggestion
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -43,6 +38,7 @@ class SchemaFields:
     skip_values: Mapping[str, Label | Mapping[str, Label]]
     missing_codes: Mapping[str, tuple[Code, ...]]
     skip_codes: Mapping[str, tuple[Code, ...]]
+    file_codes: Mapping[str, Mapping[Label, str]]
     flags: Flags | None
     invalid: Literal["raise", "blank"]
     weights: str | None
@@ -66,11 +62,9 @@ class Declarations(SchemaFields):
     verbatim: ClassVar[bool] = False
 
     def __init__(self, **declared: Any) -> None:
-        for keyword in declared.keys() - _READERS.keys():
-            raise SchemaError(
-                f"There is no declaration {keyword}=. {suggestion(keyword, _READERS)}"
-            )
-        for keyword, read in _READERS.items():
+        for keyword in declared.keys() - READERS.keys():
+            raise SchemaError(f"There is no declaration {keyword}=. {suggestion(keyword, READERS)}")
+        for keyword, read in READERS.items():
             try:
                 coercion.assign(self, **{keyword: read(declared.get(keyword))})
             except SchemaError as error:
@@ -81,7 +75,7 @@ class Declarations(SchemaFields):
     def declared(self) -> dict[str, Any]:
         """The keywords that differ from their defaults."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {key: value for key, value in values.items() if value != _READERS[key](None)}
+        return {key: value for key, value in values.items() if value != READERS[key](None)}
 
     def extended(self, other: "Declarations | None" = None, /, **declared: Any) -> Self:
         """Add declarations. A column's new entry or kind replaces the old one, but codes add up."""
@@ -94,30 +88,14 @@ class Declarations(SchemaFields):
                 "declare(filters={...}), and the metadata of an SPSS or Stata file through "
                 "dfi.Schema.from_metadata."
             )
-        merged, added = self.declared(), type(self)(**declared)
-        retyped = {name for kind in _KINDS for name in getattr(added, kind)}
-        for kind in merged.keys() & _KINDS:
-            stale, old = retyped - set(getattr(added, kind)), merged[kind]
-            kept = [name for name in old if name not in stale]
-            merged[kind] = {name: old[name] for name in kept} if kind != "nominal" else kept
-        for keyword, new in added.declared().items():
-            old = merged.get(keyword)
-            if old and keyword.endswith("_codes"):
-                new = {name: (*old.get(name, ()), *codes) for name, codes in new.items()}
-            if old and isinstance(new, Mapping):
-                new = {**old, **new}
-            elif old and keyword in ("ids", "nominal", "rules"):
-                new = (*old, *new)
-            elif old and keyword == "flags" and replace(old, columns=new.columns) == new:
-                new = replace(new, columns={**old.columns, **new.columns})
-            merged[keyword] = new
-        if "invalid" in declared:
-            merged["invalid"] = declared["invalid"]
-        return type(self)(**merged)
+        keywords = merged(self.declared(), type(self)(**declared).declared())
+        if "invalid" in declared:  # which may go back to its default
+            keywords["invalid"] = declared["invalid"]
+        return type(self)(**keywords)
 
     def __repr__(self) -> str:
-        lines = "".join(f"\n    {key}={value!r}," for key, value in self.declared().items())
-        return f"Schema({lines}{lines[:1]})"
+        lines = [f"    {key}={value!r}," for key, value in self.declared().items()]
+        return "\n".join(["Schema(", *lines, ")"]) if lines else "Schema()"
 
     def has_design_of(self, other: "Declarations") -> bool:
         """Whether both declare the same sample design."""
@@ -158,8 +136,10 @@ class Declarations(SchemaFields):
             ) from None
 
     def with_ancestors(self, names: Iterable[str]) -> list[str]:
+        """These columns, and all that steer or compute them, directly or not."""
         found = dict.fromkeys(names)
-        for name in (pending := list(found)):
+        pending = list(found)
+        for name in pending:  # which grows as parents are found
             new = [parent for parent in self.parents.get(name, ()) if parent not in found]
             found.update(dict.fromkeys(new))
             pending += new
@@ -190,7 +170,7 @@ class Declarations(SchemaFields):
         """Every column that a declaration names, with the declaration that names it."""
         found: dict[str, str] = {}
         for keyword, value in self.declared().items():
-            if keyword == "variable_labels":  # a label asks nothing of its column
+            if keyword in ("variable_labels", "file_codes"):  # these ask nothing of a column
                 continue
             if isinstance(value, Mapping) or keyword in ("ids", "nominal"):
                 found |= dict.fromkeys(value, f"{keyword}=")
@@ -230,131 +210,3 @@ class Declarations(SchemaFields):
                 )
         if self.replicates and not self.weights:
             raise SchemaError("replicates= needs the main weight too: add weights=.")
-
-
-def _condition(text: Any) -> str:
-    if not parse(text).names:
-        raise SchemaError(f"{text[:80]!r} mentions no column.")
-    return str(text)
-
-
-def _levels(given: Any) -> tuple[Label, ...]:
-    levels = coercion.labels(given)
-    if len(set(levels)) < len(levels):
-        raise SchemaError("a level is listed twice.")
-    return levels
-
-
-def _allowed_levels(given: Any) -> tuple[Label, ...]:
-    if not (levels := _levels(given)):
-        raise SchemaError("list at least one level.")
-    return levels
-
-
-def _allowed(given: Any) -> tuple[Label, ...] | Mapping[str, Any]:
-    """Levels, or a range. Users write a range as a tuple; it is stored with named ends."""
-    if isinstance(given, Mapping):
-        given = (given.get("low"), given.get("high"))
-    if isinstance(given, tuple):
-        return Frozen(zip(("low", "high"), coercion.pair(given), strict=True))
-    return _levels(given)
-
-
-def _narrow(cases: Any) -> Mapping[Any, Any]:
-    # Stored levels are tuples too, and must not be taken for a range when a schema is extended.
-    read = coercion.keyed(cases, (lambda kept: kept) if isinstance(cases, Frozen) else _allowed)
-    return Frozen((_condition(condition), allowed) for condition, allowed in read.items())
-
-
-def _skip_value(given: Any) -> Label | Mapping[str, Label]:
-    if not isinstance(given, Mapping):
-        return coercion.label(given)
-    return Frozen((_condition(reason), coercion.label(value)) for reason, value in given.items())
-
-
-def _codes(given: Any) -> Mapping[str, tuple[Code, ...]]:
-    def read(codes: Any) -> tuple[Code, ...]:
-        found = (
-            coercion.number_range(code) if isinstance(code, tuple | list) else coercion.label(code)
-            for code in coercion.listed(codes)
-        )
-        return tuple(dict.fromkeys(found))
-
-    for_all = given is not None and not isinstance(given, Mapping)
-    return by_column({ALL_COLUMNS: given} if for_all else given, read)
-
-
-def _names_or_dict(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda given: by_column(
-        given if isinstance(given, Mapping) else dict.fromkeys(coercion.names(given)), convert
-    )
-
-
-def _each_column(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda given: by_column(given, convert)
-
-
-def _instance(kind: type) -> Callable[[Any], Any]:
-    def check(given: Any) -> Any:
-        if given is not None and not isinstance(given, kind):
-            raise SchemaError(f"expected dfi.{kind.__name__}(...), and got {described(given)}.")
-        return given
-
-    return check
-
-
-def _two_columns(roles: str) -> Callable[[Any], tuple[str, ...] | None]:
-    def read(given: Any) -> tuple[str, ...] | None:
-        if given is not None and len(set(coercion.names(given))) != 2:
-            raise SchemaError(f"expected two columns, ({roles}), and got {described(given)}.")
-        return coercion.names(given) or None
-
-    return read
-
-
-def _invalid(given: Any) -> str:
-    if given not in (None, "raise", "blank"):
-        raise SchemaError(f'expected "raise" or "blank", and got {described(given)}.')
-    return str(given or "raise")
-
-
-def _number(given: Any) -> float:
-    if isinstance(value := coercion.label(given), str):
-        raise SchemaError(f"expected a number, and got {described(given)}.")
-    return value
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "ids": coercion.names,
-    "ordinal": _names_or_dict(_levels),
-    "nominal": coercion.names,
-    "numeric": _names_or_dict(lambda labels: coercion.keyed(labels, _number)),
-    "levels": _each_column(_allowed_levels),
-    "labels": _each_column(lambda labels: coercion.keyed(labels, str)),
-    "variable_labels": _each_column(str),
-    "filters": _each_column(_condition),
-    "narrow": _each_column(_narrow),
-    "brackets": _each_column(lambda given: _instance(Brackets)(given or False)),
-    "coarse": _each_column(lambda answers: coercion.keyed(answers, _levels)),
-    "censored": _each_column(
-        lambda at: coercion.number_range(at if isinstance(at, tuple | list) else (None, at))
-    ),
-    "bounds": _each_column(coercion.pair),
-    "rules": lambda given: tuple(dict.fromkeys(map(_condition, coercion.listed(given)))),
-    "derived": _each_column(_condition),
-    "skip_values": _each_column(_skip_value),
-    "missing_codes": _codes,
-    "skip_codes": _codes,
-    "flags": _instance(Flags),
-    "invalid": _invalid,
-    "weights": coercion.optional_name,
-    "strata": lambda given: tuple(map(coercion.name, coercion.listed(given))),
-    "psu": coercion.names,
-    "fpc": lambda given: tuple(map(coercion.name, coercion.listed(given))),
-    "replicates": _instance(Replicates),
-    "calibration": _instance(Calibration),
-    "group": coercion.optional_name,
-    "panel": _two_columns("person, wave"),
-    "constant": _each_column(coercion.name),
-    "survival": _two_columns("time, event"),
-}

@@ -75,12 +75,13 @@ def validate(
     questionnaire = Questionnaire(schema, reading.table)
     if not all_checks or pandera_schemas.accepts(frame, reading, questionnaire):
         return Validated(reading, questionnaire, {})
-    return _refuse_or_blank(all_checks, reading, questionnaire)
+    return refuse_or_blank(all_checks, reading, questionnaire)
 
 
-def _refuse_or_blank(
+def refuse_or_blank(
     all_checks: list[Check], reading: Reading, questionnaire: Questionnaire
 ) -> Validated:
+    """Run the checks themselves, without pandera, and do with failures what the schema says."""
     schema = reading.schema
     blanked: dict[str, int] = {}
     remaining = all_checks

@@ -14,7 +14,8 @@ from df_impute._arrays.array_types import Floats, Mask
 from df_impute._arrays.columns import ArrayTable, Column, Kind
 from df_impute._frames.encoding import Reading
 from df_impute._runtime import limits
-from df_impute._schema.declarations import ALL_COLUMNS, Declarations
+from df_impute._schema.declarations import Declarations
+from df_impute._schema.keywords import ALL_COLUMNS
 from df_impute._schema.questionnaire import Questionnaire
 from df_impute._schema.three_valued_logic import NO, truth
 from df_impute._validation.schema_checks import checks

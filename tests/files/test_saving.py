@@ -252,8 +252,8 @@ def test_damaged_and_foreign_files_are_refused(imputed, path):
 
 def test_a_newer_format_is_refused(path):
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("manifest.json", '{"format": 2}')
-    with pytest.raises(dfi.DataError, match=r"has format 2.*Upgrade"):
+        archive.writestr("manifest.json", '{"format": 3}')
+    with pytest.raises(dfi.DataError, match=r"has format 3.*Upgrade"):
         dfi.load(path)
 
 

@@ -62,7 +62,7 @@ def test_json_round_trip(schema):
         (EVERYTHING.to_json()[:200], "not the whole text"),
         ("schema.json", "pass its content"),
         ("[" * 100_000, "not the whole text"),
-        (json.dumps({"format": 2, "schema": {}}), "Upgrade"),
+        (json.dumps({"format": 3, "schema": {}}), "Upgrade"),
         (json.dumps({"format": 1, "schema": {"filter": {}}}), "Did you mean 'filters'"),
         (json.dumps({"format": 1, "schema": {"bounds": {"x": [[1], 2]}}}), "bounds="),
     ],

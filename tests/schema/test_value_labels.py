@@ -69,6 +69,11 @@ def test_refusals_that_a_stata_file_only_labels(tmp_path):
     read, metadata = pyreadstat.read_dta(tmp_path / "a.dta")
     survey = read.mi.declare(dfi.Schema.from_metadata(metadata))
     assert survey.schema.nominal == ("health",)
+    assert survey.schema.missing_codes == {"health": (4, "Refused"), "age": (98, "Don't know")}
+    assert survey.schema.skip_codes == {"age": (97, "Not asked")}
+
+    # Labels that are declared by hand are only looked at.
+    survey = read.mi.declare(labels=labels, nominal="health")
     with pytest.raises(dfi.DataError) as stopped:
         survey.impute(m=1)
     assert "missing_codes={'age': [98]}" in str(stopped.value)
