@@ -9,7 +9,7 @@ import numpy as np
 
 from df_impute._diagnostics.audit import audit
 from df_impute._diagnostics.column_summary import COLUMNS, diagnose
-from df_impute._diagnostics.findings import Finding, find, spanned
+from df_impute._diagnostics.findings import AuditFinding, find, spanned
 from df_impute._display import text_tables
 from df_impute._display.text_tables import counted
 from df_impute._estimation.design.sample import Sample
@@ -165,7 +165,7 @@ class Diagnostics(Generic[Frame]):
 
 
 def _flagged_first(
-    lines: Sequence[dict[str, Any]], findings: Sequence[Finding]
+    lines: Sequence[dict[str, Any]], findings: Sequence[AuditFinding]
 ) -> list[dict[str, Any]]:
     """The lines with their `attention`, in the order of their gravest findings."""
     tags: dict[str, dict[str, None]] = {}

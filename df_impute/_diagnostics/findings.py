@@ -55,7 +55,7 @@ class Concern(Enum):
         self.advice = f"{headline} {remedy}"
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     """`size` ranks the findings of one concern, and `detail` gives the figures in words."""
 
     concern: Concern
@@ -66,9 +66,9 @@ class Finding(NamedTuple):
 
 def find(
     run: Run, lines: Sequence[Mapping[str, Any]], audits: Mapping[str, ColumnAudit]
-) -> list[Finding]:
+) -> list[AuditFinding]:
     """`lines` are those of `column_summary.diagnose`."""
-    found: list[Finding] = []
+    found: list[AuditFinding] = []
     for line in lines:
         name = line["column"]
         found += _of_summary(line, _LEVEL / max(len(run.methods), 1))
@@ -78,40 +78,42 @@ def find(
     return sorted(found, key=lambda finding: (order.index(finding.concern), -finding.size))
 
 
-def _of_audit(column: Column, audit: ColumnAudit, imputed: float) -> Iterator[Finding]:
+def _of_audit(column: Column, audit: ColumnAudit, imputed: float) -> Iterator[AuditFinding]:
     name, pull = column.name, audit.pull
     if pull is not None and pull.size > _STRONG_PULL:
         detail = (
             f"{worded(column, pull.value)} in row {pull.row} of imputed[{pull.imputation}] moves "
             f"it by {number(pull.shift)}, or {pull.size:.3g} standard errors"
         )
-        yield Finding(Concern.PULL, name, pull.size, detail)
+        yield AuditFinding(Concern.PULL, name, pull.size, detail)
     if audit.new_levels:
         levels = [worded(column, code) for code in audit.new_levels]
-        yield Finding(Concern.UNSEEN, name, len(levels), f"nobody answered {few(levels, 3)}")
+        yield AuditFinding(Concern.UNSEEN, name, len(levels), f"nobody answered {few(levels, 3)}")
     if audit.pairs is not None:
         share = f"{number(audit.pairs.cells)} of {counted(imputed, 'cell')}"
         detail = f"{share}, such as {audit.pairs.example}"
-        yield Finding(Concern.UNSEEN, name, audit.pairs.cells, detail)
+        yield AuditFinding(Concern.UNSEEN, name, audit.pairs.cells, detail)
     # Below zero is far, however wide the range, if no observed value is negative.
     changes_sign = audit.overshoot > 0 and audit.drawn.least < 0 <= audit.observed.least
     if audit.overshoot > _FAR_OVERSHOOT or changes_sign:
         detail = f"drawn {spanned(column, audit.drawn)}, observed {spanned(column, audit.observed)}"
-        yield Finding(Concern.OVERSHOOT, name, audit.overshoot, detail)
+        yield AuditFinding(Concern.OVERSHOOT, name, audit.overshoot, detail)
     if audit.donors < _FEW_DONORS:
         detail = f"as few as {counted(audit.donors, 'donor')}; {counted(imputed, 'cell')} imputed"
-        yield Finding(Concern.DONORS, name, imputed / max(audit.donors, 1), detail)
+        yield AuditFinding(Concern.DONORS, name, imputed / max(audit.donors, 1), detail)
 
 
-def _of_summary(line: Mapping[str, Any], level: float) -> Iterator[Finding]:
+def _of_summary(line: Mapping[str, Any], level: float) -> Iterator[AuditFinding]:
     name = line["column"]
     if not line["mixed"]:
-        yield Finding(Concern.UNMIXED, name, line["imputed"], "see plot.traces")
+        yield AuditFinding(Concern.UNMIXED, name, line["imputed"], "see plot.traces")
     if line["adjusted_p_value"] < level:
         distance = line["adjusted_distance"]
-        yield Finding(Concern.DIFFERENCE, name, distance, f"adjusted distance {distance:.2f}")
+        yield AuditFinding(Concern.DIFFERENCE, name, distance, f"adjusted distance {distance:.2f}")
     if line["unfilled"] > 0:
-        yield Finding(Concern.UNFILLED, name, line["unfilled"], counted(line["unfilled"], "cell"))
+        yield AuditFinding(
+            Concern.UNFILLED, name, line["unfilled"], counted(line["unfilled"], "cell")
+        )
 
 
 def spanned(column: Column, span: tuple[float, float]) -> str:

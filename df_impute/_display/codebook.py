@@ -52,6 +52,11 @@ class Codebook:
             return str(code)
         return f"{label} ({code})" if list(labels.values()).count(label) > 1 else label
 
+    def group(self, name: str, code: Label) -> str:
+        """The heading of a domain. A bare number would say nothing, so it is named."""
+        text = self.value(name, code)
+        return text if isinstance(code, str) or text != str(code) else f"{name} = {text}"
+
     def term(self, term: str) -> str:
         """Such as "Race [Black]" for ``RIDRETH3[T.4]``. A term without any label is unchanged."""
         if not self.variables and not self.values:

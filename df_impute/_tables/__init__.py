@@ -1,0 +1,1 @@
+"""The tables of a paper: Table 1, and models side by side."""
