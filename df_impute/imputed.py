@@ -385,7 +385,7 @@ class MultiplyImputed(Estimable[Frame]):
         return report
 
     def shift(
-        self, column: str, by: float = 0.0, *, scale: float = 1.0
+        self, column: str, by: float = 0.0, *, scale: float = 1.0, where: str | None = None
     ) -> "MultiplyImputed[Frame]":
         """Turn each imputed value of one column into ``scale * value + by``.
 
@@ -394,6 +394,9 @@ class MultiplyImputed(Estimable[Frame]):
         follow; other columns stay as they were drawn. For an ordinal column or one with two
         values `by` counts levels, so 0.2 moves a fifth of the imputed answers one level up.
 
+        `where`, a condition such as ``"arm == 'control'"``, moves only the rows that pass it. It
+        is evaluated in each completed frame, before the shift.
+
         Examples
         --------
         >>> import df_impute as dfi
@@ -401,7 +404,7 @@ class MultiplyImputed(Estimable[Frame]):
         >>> bool(imputed.shift("pay", scale=1.2)[0].pay.mean() > imputed[0].pay.mean())
         True
         """
-        shifted = shifter(self._completed, str(column), scales=scale != 1)
+        shifted = shifter(self._completed, str(column), scales=scale != 1, where=where)
         return self._with(shifted(by, scale))
 
     def tipping_point(
@@ -413,6 +416,7 @@ class MultiplyImputed(Estimable[Frame]):
         threshold: float = 0.0,
         scale: bool = False,
         level: float = 0.95,
+        where: str | None = None,
     ) -> TippingPoint[Frame]:
         """Find the smallest `shift` of a column that moves an interval onto, or off, a threshold.
 
@@ -427,6 +431,8 @@ class MultiplyImputed(Estimable[Frame]):
         scale : bool
             Look for a factor instead of an amount.
         level : float
+        where : str, optional
+            Shift only the rows that pass this condition, such as one arm of a trial.
 
         Examples
         --------
@@ -444,6 +450,7 @@ class MultiplyImputed(Estimable[Frame]):
             threshold=threshold,
             scale=scale,
             level=level,
+            where=where,
         )
 
     def resume(

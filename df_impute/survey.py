@@ -17,6 +17,7 @@ from df_impute._evaluation.evaluation_result import Evaluation
 from df_impute._evaluation.variable_importance import variable_importance
 from df_impute._frames.libraries import Frame, library_of
 from df_impute._imputation.impute import impute
+from df_impute._imputation.parts.updating import Published
 from df_impute._missingness.missingness import Missingness, missingness
 from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns, Names
@@ -210,7 +211,7 @@ class Survey(Estimable[Frame]):
 
     def impute(
         self,
-        m: int = 15,
+        m: int | None = None,
         *,
         seed: Seed = None,
         method: Any = "auto",
@@ -219,6 +220,8 @@ class Survey(Estimable[Frame]):
         predictors: Names | Mapping[Any, Names] | None = None,
         analysis: str | None = None,
         family: str | None = None,
+        by: Names | None = None,
+        keep: MultiplyImputed[Any] | None = None,
         missed_waves: bool = False,
         iterations: int | None = None,
         n_jobs: int | None = None,
@@ -227,8 +230,8 @@ class Survey(Estimable[Frame]):
 
         Parameters
         ----------
-        m : int
-            The number of imputations.
+        m : int, optional
+            The number of imputations: 15, or as many as `keep` has.
         seed : int, optional
             The same seed gives the same draws for any `n_jobs` and in either frame library.
         method : str, estimator, callable or dict
@@ -244,6 +247,13 @@ class Survey(Estimable[Frame]):
             covariates enter your model through products or powers.
         family : {"gaussian", "logit", "probit", "poisson", "negative_binomial"}, optional
             That model's family. By default logit for a binary outcome, and otherwise gaussian.
+        by : str or list of str, optional
+            Fit separate models in each group of these columns, such as the arms of a trial. They
+            must have no holes. On a Dask cluster each group is its own job.
+        keep : MultiplyImputed, optional
+            An imputation of an earlier version of the data. Its draws stay, and only holes that
+            are new, or whose draw now breaks a rule, are drawn. Rows are matched by the declared
+            panel or ids, and else by position if their answers show that none has moved.
         missed_waves : bool
             In a panel, add and fill a row for each wave that a person missed. The new rows come
             last, and a pandas index is reset.
@@ -260,6 +270,8 @@ class Survey(Estimable[Frame]):
         >>> int(imputed[0].health.isna().sum())
         0
         """
+        if keep is not None and not isinstance(keep, MultiplyImputed):
+            raise TypeError("keep= takes the result of impute. Open a saved one with dfi.load.")
         drawn = impute(
             self._frame,
             self._validated,
@@ -271,6 +283,8 @@ class Survey(Estimable[Frame]):
             predictors=predictors,
             analysis=analysis,
             family=family,
+            by=by,
+            keep=None if keep is None else Published(keep._completed.source, keep._record),
             missed_waves=missed_waves,
             iterations=iterations,
             n_jobs=n_jobs,
