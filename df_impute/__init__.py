@@ -11,7 +11,7 @@ from df_impute._schema.known_totals import Calibration
 from df_impute.errors import DataError, ImputationWarning, SchemaError
 from df_impute.imputed import MultiplyImputed, load
 from df_impute.schema import Schema
-from df_impute.survey import Survey
+from df_impute.survey import Survey, read
 
 __all__ = [
     "Brackets",
@@ -28,6 +28,7 @@ __all__ = [
     "datasets",
     "load",
     "methods",
+    "read",
 ]
 
 _accessor.register()

@@ -28,8 +28,9 @@ from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
 from df_impute._estimation.other_libraries.library_tests import pool_tests
 from df_impute._estimation.other_libraries.pooled_fits import pool_fits
-from df_impute._files.from_frames import from_frames
+from df_impute._files.from_frames import from_frames, listed_frames
 from df_impute._files.long_format import split_long, to_long
+from df_impute._files.writing_files import write
 from df_impute._frames.libraries import Frame, Library, library_of
 from df_impute._imputation import completed_frames
 from df_impute._imputation.completed_frames import Completed, Drawn
@@ -43,7 +44,7 @@ from df_impute._schema.known_totals import Calibration, CalibrationMethod
 from df_impute._sensitivity.shift import shifter
 from df_impute._sensitivity.tipping_point import TippingPoint, tipping_point
 from df_impute.estimable import Estimable
-from df_impute.schema import Schema
+from df_impute.schema import Schema, declared_on
 
 if TYPE_CHECKING:
     from df_impute._missing_indicator.averaged_result import Averaged
@@ -103,7 +104,8 @@ class MultiplyImputed(Estimable[Frame]):
         >>> dfi.MultiplyImputed.from_frames([first, second], key="id")[1].y.tolist()
         [5, 7]
         """
-        schema = (schema or Schema())._extended(**declarations)
+        frames = listed_frames(frames)
+        schema = declared_on(frames[0], schema, declarations)
         completed, sample = from_frames(frames, schema._declarations, key, original)
         return MultiplyImputed(completed, schema, sample)
 
@@ -128,7 +130,7 @@ class MultiplyImputed(Estimable[Frame]):
         >>> len(dfi.MultiplyImputed.from_long(long, imputation="imp", key="id"))
         2
         """
-        schema = (schema or Schema())._extended(**declarations)
+        schema = declared_on(long, schema, declarations)
         frames, original = split_long(long, imputation, schema._declarations)
         return MultiplyImputed.from_frames(frames, schema, key=key, original=original)
 
@@ -493,6 +495,47 @@ class MultiplyImputed(Estimable[Frame]):
 
         save_and_load.save(path, self._completed, self._sample)
 
+    def write(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        columns: Columns | None = None,
+        rename: Mapping[str, str] | None = None,
+        shorten_labels: bool = False,
+    ) -> str:
+        """Write the original and then each imputation as one Stata or SPSS file.
+
+        The file keeps labels, the order of levels and skip codes. Each imputed column `x` gets a
+        flag `x_imp`. It needs the extra ``df_impute[files]``.
+
+        Parameters
+        ----------
+        path : str or Path
+            A .dta file for ``mi import flong``, or a .sav file that is split by ``Imputation_``.
+            An earlier file is replaced only once the new one is whole.
+        columns : list of str, optional
+            Write only these, and the columns of the design. A name may be a pattern.
+        rename : dict, optional
+            New names, for columns whose own the program does not allow.
+        shorten_labels : bool
+            Cut labels that are too long for the program. By default they are refused.
+
+        Returns
+        -------
+        str
+            The commands that open the file as multiply imputed data in that program.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> imputed = dfi.datasets.household_survey(300).impute(m=2, seed=1)
+        >>> print(imputed.write(getfixture("tmp_path") / "release.dta"))
+        use ".../release.dta", clear
+        mi import flong, m(mi_m) id(mi_id) imputed(...) passive(bmi) clear
+        mi svyset ...
+        """
+        return write(path, self._completed, self._sample, columns, rename, shorten_labels)
+
     def to_long(
         self,
         layout: Literal["mice", "stata"] | None = None,
@@ -508,7 +551,9 @@ class MultiplyImputed(Estimable[Frame]):
         layout : {"mice", "stata"}, optional
             The form for R's ``mice::as.mids`` (``.imp`` and ``.id``), or for Stata's ``mi import
             flong`` (``mi_m`` and ``mi_id``). Imputation 0 is the data with nulls in its holes,
-            and rows count from 1. The other parameters do not apply.
+            and rows count from 1. Ordinal labels come as ordered categories, and numbers that
+            were held as text as numbers. `write` keeps the labels and codes too. The other
+            parameters do not apply.
         original : bool
             Put the data first, as imputation 0, as it was given. Numbers that marks for no answer
             had made text come as numbers, as in the completed frames.

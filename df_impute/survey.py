@@ -1,10 +1,12 @@
 """`Survey`: a frame with its validated schema. Each verb is documented here and done elsewhere."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
+from df_impute._data_checks import code_account
 from df_impute._data_checks.fatal_checks import check_units
 from df_impute._estimation.design import calibrated_frames
 from df_impute._estimation.design.calibrated_frames import AsGiven
@@ -15,6 +17,7 @@ from df_impute._evaluation.ampute import ampute
 from df_impute._evaluation.evaluate import evaluate
 from df_impute._evaluation.evaluation_result import Evaluation
 from df_impute._evaluation.variable_importance import variable_importance
+from df_impute._files.reading_files import read_file
 from df_impute._frames.libraries import Frame, library_of
 from df_impute._imputation.impute import impute
 from df_impute._imputation.parts.updating import Published
@@ -62,8 +65,7 @@ class Survey(Estimable[Frame]):
     """
 
     def __init__(self, data: Frame, schema: AnySchema = None) -> None:
-        if not isinstance(schema, Schema):
-            data, schema = with_declarations(data, Schema(), schema, {})
+        data, schema = with_declarations(data, Schema(), schema, {})
         self._read(data, schema, known_levels=None)
         calibrated_frames.check_totals(self._as_given, self._sample)
 
@@ -674,6 +676,7 @@ class Survey(Estimable[Frame]):
             f"{missing:,} missing cells, {skipped:,} skipped",
             f"declared: {', '.join(self._validated.schema.declared()) or 'nothing'}",
             *(f"blanked in {n:,} rows: {rule}" for rule, n in self._validated.blanked.items()),
+            *code_account.account(self._validated),
         ]
         return "\n".join(lines)
 
@@ -686,3 +689,40 @@ class Survey(Estimable[Frame]):
                 f"A Survey has no attribute {name!r}. Frame methods could lose its schema, so use "
                 "survey.pipe(function) to transform it, or survey.data to read it."
             )
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: Columns | None = None,
+    library: Literal["pandas", "polars"] = "pandas",
+    encoding: str | None = None,
+) -> Survey[Any]:
+    """Read an SPSS, Stata or SAS file, with its labels and its codes for no answer.
+
+    Print the survey to see how each code was read, and use `declare` to change that. It needs
+    the extra ``df_impute[files]``.
+
+    Parameters
+    ----------
+    path : str or Path
+        A .sav, .zsav, .dta, .sas7bdat or .xpt file.
+    columns : list of str, optional
+        Read only these. A name may be a pattern, such as ``"BRRWT*"``.
+    library : {"pandas", "polars"}
+    encoding : str, optional
+        Such as ``"windows-1252"``, for a file that names no encoding or the wrong one.
+
+    Examples
+    --------
+    >>> import pandas as pd, pyreadstat, df_impute as dfi
+    >>> path = getfixture("tmp_path") / "survey.sav"
+    >>> labels = {"pay": {-9: "Refused", -1: "Not applicable"}}
+    >>> frame = pd.DataFrame({"pay": [1800, -9, -1]})
+    >>> pyreadstat.write_sav(frame, path, variable_value_labels=labels)
+    >>> schema = dfi.read(path).schema
+    >>> schema.missing_codes, schema.skip_codes
+    ({'pay': (-9,)}, {'pay': (-1,)})
+    """
+    frame, declared = read_file(path, columns, library, encoding)
+    return Survey(frame, Schema(**declared))
