@@ -21,6 +21,7 @@ from df_impute._files.stored_calibration import read_calibrated_rows, write_cali
 from df_impute._files.stored_frames import read_frame, with_tuples, write_frame
 from df_impute._frames.converting import check_library, converted
 from df_impute._imputation.completed_frames import Completed, Drawn, Listed
+from df_impute._imputation.omitted_predictors import Omissions
 from df_impute._imputation.request import Request
 from df_impute._imputation.run import release
 from df_impute._schema import coercion, json_format
@@ -51,6 +52,7 @@ def save(path: str | os.PathLike[str], completed: Completed, sample: Sample) -> 
         if isinstance(completed, Drawn):
             manifest["run"] = stored_runs.write_run(archive, completed.run)
         else:
+            manifest["omissions"] = completed.omissions.record()
             manifest["frames"] = [
                 write_frame(archive, f"frames/{i + 1}", completed.frame(i))
                 for i in range(len(completed))
@@ -121,6 +123,7 @@ def _read(
     if "run" not in manifest:
         listed = Listed([frame(x) for x in manifest["frames"]], schema, manifest["best_guesses"])
         listed.source = source
+        listed.omissions = Omissions(**manifest.get("omissions", {}))
         return listed, sample
     levels = {name: about["levels"] for name, about in manifest["run"]["columns"].items()}
     validated = stored_runs.as_saved(validate(source, schema, levels), manifest["run"])
