@@ -1,12 +1,12 @@
 """`Schema`: the declarations, with the ways in and out that users call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
-from df_impute._frames import spelling_out
+from df_impute._frames import codebook_frames, spelling_out
 from df_impute._frames.libraries import library_of
-from df_impute._schema import coercion, json_format
+from df_impute._schema import codebook, coercion, json_format
 from df_impute._schema.declarations import Declarations, SchemaFields
 from df_impute._schema.file_metadata import declarations_from_metadata
 from df_impute._validation import pandera_reading, pandera_schemas
@@ -144,6 +144,44 @@ class Schema(SchemaFields):
         ('person',)
         """
         return cls(**json_format.from_json(text))
+
+    def to_codebook(
+        self, library: Literal["pandas", "polars"] = "pandas", *, columns: Iterable[Any] = ()
+    ) -> Any:
+        """The schema as a frame of text with one row for each column, to keep in a spreadsheet.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars"}
+        columns : list, optional
+            Give these a row too, in this order, even if nothing is declared about them.
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> schema = dfi.Schema(missing_codes={"pay": [7, (97, 99)]}, weights="w")
+        >>> schema.to_codebook()[["column", "role", "missing_codes"]].fillna("")
+          column    role missing_codes
+        0      w  weight
+        1    pay           7; 97 to 99
+        """
+        rows = codebook.to_rows(self._declarations, coercion.names(columns))
+        return codebook_frames.as_frame(rows, library)
+
+    @classmethod
+    def from_codebook(cls, frame: Any) -> Self:
+        """Read a pandas or polars frame with the headings of `to_codebook`.
+
+        Only "column" is required, and headings of your own are left aside.
+
+        Examples
+        --------
+        >>> import pandas as pd, df_impute as dfi
+        >>> rows = {"column": ["health"], "kind": ["ordinal"], "levels": ["poor; fair; good"]}
+        >>> dfi.Schema.from_codebook(pd.DataFrame(rows)).ordinal
+        {'health': ('poor', 'fair', 'good')}
+        """
+        return cls(**codebook.from_rows(codebook_frames.cell_texts(frame)))
 
     @classmethod
     def from_metadata(cls, metadata: Any) -> Self:

@@ -27,6 +27,9 @@ def matching_names(given: Iterable[str], present: Iterable[str]) -> list[str]:
 
     A column that is really called "why?" is taken by that name. Other names are not checked.
     """
+    given = list(dict.fromkeys(given))
+    if not any(map(is_pattern, given)):
+        return given
     columns = dict.fromkeys(present)
     found: list[str] = []
     for name in given:
@@ -39,6 +42,19 @@ def matching_names(given: Iterable[str], present: Iterable[str]) -> list[str]:
             raise SchemaError(f"No column matches {name!r}. {suggestion(stem, columns)}")
         found += matches
     return list(dict.fromkeys(found))
+
+
+def by_matching_name(entries: Mapping[str, Any], present: Sequence[str]) -> dict[str, Any]:
+    """A dict by column or pattern, as a dict by column. A column's own entry comes first."""
+    columns = set(present)
+    result = {}
+    for key, entry in entries.items():
+        if key in columns or not is_pattern(key):
+            result[key] = entry
+        else:
+            names = matching_names([key], present)
+            result |= {name: entry for name in names if name not in entries}
+    return result
 
 
 def open_patterns(schema: Declarations, present: Iterable[str] = ()) -> list[str]:
