@@ -10,8 +10,9 @@ from df_impute._estimation.design.calibrated_frames import with_calibrated_weigh
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.pooling.rubins_rules import Pooled
+from df_impute._estimation.unfilled_holes import OnHoles
 from df_impute._estimation.unimputed import Unimputed
-from df_impute._estimation.universe import OnHoles, Universe
+from df_impute._estimation.universe import Universe
 from df_impute._frames.libraries import Library
 from df_impute._imputation.completed_frames import Completed, check_unseen_columns
 from df_impute._schema.coercion import Columns, names_in

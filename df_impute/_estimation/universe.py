@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,14 +11,12 @@ from df_impute._arrays.grouping import cross, keys_at, numbers_of
 from df_impute._arrays.levels import merge_levels, with_levels
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.design.variance import Design
+from df_impute._estimation.unfilled_holes import OnHoles, UnfilledHoles
 from df_impute._schema.binding import Binder
 from df_impute._schema.declarations import Declarations
 from df_impute._schema.expressions import parse
 from df_impute._schema.three_valued_logic import UNKNOWN, Cells, select, truth
-from df_impute.errors import DataError, few, warn
-
-OnHoles: TypeAlias = Literal["warn", "refuse", "drop"]
-"""What becomes of rows with holes: in imputations, in a survey, and in its complete cases."""
+from df_impute.errors import DataError, few
 
 _KEPT_CELLS = 25_000_000  # smaller analyses read each frame once, and larger ones in every pass
 _MOST_LABELS = 12
@@ -77,7 +73,7 @@ class Universe:
         self.sample = sample
         self.by = by
         self.where = where
-        self._on_holes = on_holes
+        self._holes = UnfilledHoles(on_holes)
         self._together = together
         self._read = read
         self._names = names
@@ -91,7 +87,7 @@ class Universe:
         self._skipping: set[str] = set()  # columns that leave out the rows that were not asked
         self._valued: set[str] = set()  # columns that count such rows, with a declared value
         self.columns = self._shared_columns()
-        self.domains, self._holes = self._explore()
+        self.domains = self._explore()
 
     @property
     def selecting(self) -> list[str]:
@@ -133,7 +129,7 @@ class Universe:
             notes += self.sample.notes
         if schema.weights is None and not schema.fpc and not schema.calibration:
             notes.append("Unweighted: no weights= are declared.")
-        return [*notes, *filter(None, [self._holes, *map(self._legend, self._shown)])]
+        return [*notes, *filter(None, [self._holes.note, *map(self._legend, self._shown)])]
 
     def _left_by_pipe(self) -> str | None:
         fewest, most = min(self._lengths), max(self._lengths)
@@ -201,40 +197,40 @@ class Universe:
     def _usable(self, scene: Scene) -> Scene:
         """Without the rows that lie in no domain, and for complete cases those with any hole."""
         scene = scene.answering(self.by)
-        if self._on_holes != "drop":
+        if self._holes.on_holes != "drop":
             return scene
         has_hole = np.any([scene.table[name].missing for name in self._shown], axis=0)
         return scene.only(~has_hole[scene.rows])
 
-    def _holes_in(self, i: int, scene: Scene) -> tuple[dict[str, Mask], Mask]:
-        """By column, the holes that keep rows out of the analysis; and the rows that it wants."""
+    def _count_holes(self, i: int, scene: Scene) -> None:
+        """Count the holes that keep rows out of the analysis, and the rows that it wants."""
         table = scene.table
-        wanted = np.zeros(len(table[self._used[0]].values), bool)
-        wanted[scene.rows] = True
-        undecided = np.zeros_like(wanted)
+        chosen = np.zeros(len(table[self._used[0]].values), bool)
+        chosen[scene.rows] = True
+        undecided = np.zeros_like(chosen)
         if self.where is not None and scene.gaps.keys() & self._conditions:
             cells = {name: Cells.of(table[name]) for name in self._conditions}
             verdict = truth(Binder(table).test(parse(self.where)), cells)
             undecided = (verdict == UNKNOWN) & self._weighted(i)
         # A row that was not asked is outside the universe, whatever else it lacks.
         asked = self._asked(scene)
-        wanted &= asked
+        chosen &= asked
         undecided &= asked
         holes = {}
         for name in scene.gaps:
-            needed = (wanted & (name in self._shown)) | (undecided & (name in self._conditions))
-            if (missing := table[name].missing & needed).any():
-                holes[name] = missing
-        return holes, wanted | undecided
+            needed = (chosen & (name in self._shown)) | (undecided & (name in self._conditions))
+            holes[name] = table[name].missing & needed
+        self._holes.add(holes, chosen | undecided)
 
     def _asked(self, scene: Scene) -> Mask:
         """The rows that were asked all that some estimate needs."""
         asked = {name: ~(gap & scene.table[name].skipped) for name, gap in scene.gaps.items()}
-        needed = self._shown if self._together else self.by
-        result = reduce(np.logical_and, [asked[name] for name in needed if name in asked], np.True_)
+        result = np.ones(len(scene.table[self._used[0]].values), bool)
+        for name in asked.keys() & (self._shown if self._together else self.by):
+            result &= asked[name]
         if self._names and all(name in asked for name in self._names):
-            result = result & np.any([asked[name] for name in self._names], axis=0)
-        return np.asarray(result)
+            result &= np.any([asked[name] for name in self._names], axis=0)
+        return result
 
     def _weighted(self, i: int) -> Mask:
         """The rows of frame i whose weight is not zero."""
@@ -249,57 +245,41 @@ class Universe:
         keys = zip(*(each[example].tolist() for each in values), strict=True)
         return domain, list(keys) if self.by else [()]
 
-    def _explore(self) -> tuple[list[tuple[Label, ...]], str | None]:
-        """Find the domains that occur in any frame, and the holes that nobody filled."""
+    def _explore(self) -> list[tuple[Label, ...]]:
+        """Find the domains that occur in any frame, and the rows that are left out, and why."""
         found: set[tuple[float, ...]] = set()
-        holes: dict[str, int] = {}
         for i in range(self.m):
             scene = self._scene(i)
             self._lengths.add(len(scene.table[self._used[0]].values))
-            for name in self.schema.skip_values.keys() & self._used:
-                if scene.table[name].skipped[scene.answering([name]).rows].any():
-                    self._valued.add(name)
-            for name, gap in scene.gaps.items():
-                rows = slice(None) if name in self._conditions else scene.rows
-                if (gap & scene.table[name].skipped)[rows].any():
-                    self._skipping.add(name)
-            own_holes, wanted = self._holes_in(i, scene)
-            for name, missing in own_holes.items():
-                holes[name] = max(holes.get(name, 0), int(missing.sum()))
+            self._note_skips(scene)
+            if scene.gaps:
+                self._count_holes(i, scene)
             scene = self._usable(scene)
             if i in self._kept:
                 self._scenes[i] = scene
             if len(scene.rows):
-                found.update(self._domains_in(scene)[1])
-        note = self._about_holes(holes, own_holes, wanted)
+                found.update(self._domains_in(scene)[1] if self.by else [()])
+        self._holes.react()
         if not found:
             condition = f" where {self.where}" if self.where else ""
-            raise DataError(f"There are no rows to analyse{condition}. Widen the selection.")
+            dropped = f" {self._holes.note}" if self._holes.counts else ""
+            raise DataError(
+                f"There are no rows to analyse{condition}.{dropped} Widen the selection."
+            )
         self._domain_codes = sorted(found)
         codes = np.array(self._domain_codes).T
         by = [replace(self.columns[n], values=v) for n, v in zip(self.by, codes, strict=True)]
-        if holes and self._on_holes == "warn":
-            warn(f"{note} Impute these columns, or declare filters= if the rows were not asked.")
-        return keys_at(by, np.arange(len(found))), note
+        return keys_at(by, np.arange(len(found)))
 
-    def _about_holes(
-        self, counts: Mapping[str, int], holes: Mapping[str, Mask], wanted: Mask
-    ) -> str | None:
-        """Refuse the holes, or give the note on them. The masks are those of the last frame."""
-        listed = ", ".join(f"{name} ({count:,})" for name, count in counts.items())
-        if self._on_holes == "warn":
-            return (
-                f"Left out for values that are still missing: rows of {listed}." if counts else None
-            )
-        if not counts:
-            return "Complete cases: no row was dropped." if self._on_holes == "drop" else None
-        share = f"{np.any(list(holes.values()), axis=0).sum():,} of {wanted.sum():,} rows"
-        if self._on_holes == "drop":
-            return f"Complete cases: dropped {share}, for holes in {listed}."
-        raise DataError(
-            f"{share} have holes, in {listed}. Call impute() first, or complete_cases() to drop "
-            "these rows. If they were not asked, declare filters=."
-        )
+    def _note_skips(self, scene: Scene) -> None:
+        """Remember which columns were not asked of some selected rows, for the notes."""
+        for name in self.schema.skip_values.keys() & self._used:
+            if scene.table[name].skipped[scene.answering([name]).rows].any():
+                self._valued.add(name)
+        for name, gap in scene.gaps.items():
+            rows = slice(None) if name in self._conditions else scene.rows
+            if (gap & scene.table[name].skipped)[rows].any():
+                self._skipping.add(name)
 
 
 def _relevelled(column: Column, like: Column) -> Column:

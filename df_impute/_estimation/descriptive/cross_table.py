@@ -52,7 +52,10 @@ class Side:
 
     def positions(self, table: ArrayTable) -> Floats:
         """(rows,) where each row's value stands along this side."""
-        return np.searchsorted(self.values, table[self.name].values).astype(float)
+        column = table[self.name]
+        if column.kind.has_levels:
+            return column.values
+        return np.searchsorted(self.values, column.values).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -165,7 +165,7 @@ def _cells(
             slots.append(np.zeros(len(part.rows), np.intp))
             values.append([column[part.rows] for column in columns])
         else:
-            slots.append(np.searchsorted(target.classes, columns[0][part.rows]))
+            slots.append(_slots(target.classes, columns[0][part.rows]))
             values.append([np.ones(len(part.rows))])
     return GroupedValues(
         design,
@@ -177,6 +177,13 @@ def _cells(
         np.repeat([target.quantile for target in targets], domains),
         scene.table,
     )
+
+
+def _slots(classes: Floats, values: Floats) -> Ints:
+    """Where each value stands among the sorted classes. Codes from 0 up need no search."""
+    if np.array_equal(classes, np.arange(len(classes))):
+        return values.astype(np.intp)
+    return np.searchsorted(classes, values)
 
 
 def _is_amount(column: Column) -> bool:

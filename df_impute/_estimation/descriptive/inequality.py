@@ -8,6 +8,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable
+from df_impute._arrays.grouping import members
 from df_impute._estimation.descriptive.estimands import Estimand, amounts_in
 from df_impute._estimation.descriptive.measures import (
     Computed,
@@ -32,10 +33,10 @@ def ginis(cells: GroupedValues) -> Computed:
 def _by_income(cells: GroupedValues) -> GroupedValues:
     """The same cells, group by group and from the lowest value up."""
     order = np.argsort(cells.values[0])
-    narrow = cells.group.astype(np.min_scalar_type(len(cells.widths)))  # which sorts by radix
-    order = order[np.argsort(narrow[order], kind="stable")]
+    if len(cells.widths) > 1:
+        order = order[np.concatenate(members(cells.group[order], len(cells.widths)))]
     return replace(
-        cells, rows=cells.rows[order], group=cells.group[order], values=cells.values[:, order]
+        cells, rows=cells.rows[order], group=cells.group[order], values=cells.values.take(order, 1)
     )
 
 
@@ -151,13 +152,15 @@ class RelativePoverty:
         line: Floats,
     ) -> Floats:
         """From the `influence` at a fixed line, and that of the median on the line."""
-        from scipy import sparse
-
         # The covariance of the rates at fixed lines, and of the medians after them.
-        parts = [cells.spread(influence), *(whole.influence[:, None] for whole in wholes)]
         rows = np.concatenate([cells.rows, *(whole.rows for whole in wholes)])
-        values = sparse.block_diag([sparse.csr_array(part) for part in parts], format="csr")
-        joint = cells.design.covariance_of_total(sparse.csr_array(values), rows)
+        of_medians = np.repeat(np.arange(len(wholes)), [len(whole.rows) for whole in wholes])
+        group = np.concatenate([cells.group, len(column) + of_medians])
+        values = np.concatenate([influence, *(whole.influence for whole in wholes)])
+        both = GroupedValues.of_groups(
+            cells.design, rows, group, values[None], len(column) + len(wholes)
+        )
+        joint = cells.design.covariance_of_total(both.spread(values), rows)
 
         # A rate rises with its line by its group's density there.
         bandwidth = np.array([whole.bandwidth for whole in wholes])[column[cells.group]]
@@ -181,7 +184,8 @@ class _WholeSample:
         self.rows = rows[np.argsort(amounts[rows])]
         self.values = amounts[self.rows]
         self.weights = design.weights[self.rows]
-        self.median = float(self.median_of(self.weights))
+        self._running = np.cumsum(self.weights)
+        self.median = float(self._quantile(self._running, 0.5))
         if self.median <= 0:
             raise DataError(
                 f"The median of {name!r} is {self.median:g}, so a share of it is no poverty line. "
@@ -189,29 +193,29 @@ class _WholeSample:
             )
 
     def median_of(self, weights: Floats) -> Floats:
-        return self._quantile(weights, 0.5)
+        """Under (..., rows) other weights."""
+        return self._quantile(np.cumsum(weights, axis=-1), 0.5)
 
-    def _quantile(self, weights: Floats, share: float) -> Floats:
-        """As `statistics.quantiles` defines it, under (..., rows) weights."""
-        running = np.cumsum(weights, axis=-1)
+    def _quantile(self, running: Floats, share: float) -> Floats:
+        """As `statistics.quantiles` defines it, from the running sums of the weights."""
         reached = running >= share * running[..., -1:] * (1 - 1e-13)
         return np.asarray(self.values[reached.argmax(axis=-1)])
 
     @cached_property
     def bandwidth(self) -> float:
         """Silverman's rule, at Kish's effective sample size. A long tail does not widen it."""
-        mean = np.average(self.values, weights=self.weights)
-        deviation = np.sqrt(np.average((self.values - mean) ** 2, weights=self.weights))
-        quartile_range = self._quantile(self.weights, 0.75) - self._quantile(self.weights, 0.25)
-        spread = min(deviation, float(quartile_range) / 1.34) or deviation or self.median
-        size = self.weights.sum() ** 2 / (self.weights @ self.weights)
-        return float(0.9 * spread * size**-0.2)
+        share = self.weights / self.weights.sum()
+        deviation = np.sqrt(share @ (self.values - share @ self.values) ** 2)
+        lower, upper = (self._quantile(self._running, each) for each in (0.25, 0.75))
+        # Heaps can make either measure of spread zero.
+        spread = min(deviation, float(upper - lower) / 1.34) or deviation or self.median
+        return float(0.9 * spread * (share @ share) ** 0.2)
 
     @property
     def influence(self) -> Floats:
         """(rows,) on the median."""
         is_lower = self.values <= self.median
-        lower_share = np.average(is_lower, weights=self.weights)  # a half, but for ties
+        lower_share = self._running[is_lower.sum() - 1] / self._running[-1]  # a half, but for ties
         weight_per_unit = self.weights @ _kernel(self.values - self.median, self.bandwidth)
         return np.asarray((lower_share - is_lower) / weight_per_unit)
 

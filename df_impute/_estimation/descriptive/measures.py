@@ -20,6 +20,7 @@ from df_impute._estimation.design.variance import Design, Form, rescaled
 from df_impute._estimation.pooling.rubins_rules import JOINT_LIMIT
 from df_impute._numerics.linear.algebra import Matrix, gram, gram_diagonal
 
+_WIDEST_DENSE = 4  # up to this many estimates, filling in the zeros costs less than avoiding them
 _CELLS_AT_ONCE = 200_000  # replicates are worked on in blocks that fit the processor's cache
 
 
@@ -76,6 +77,13 @@ class GroupedValues:
         return np.repeat(np.arange(len(self.widths)), self.widths)
 
     @cached_property
+    def place(self) -> Ints:
+        """The estimate of each cell."""
+        if len(self.owner) == len(self.widths):
+            return self.group
+        return np.asarray((np.cumsum(self.widths) - self.widths)[self.group] + self.slot)
+
+    @cached_property
     def mean(self) -> Floats:
         """(groups,) the mean of the first column."""
         return self.total(self.values[0]) / self.weighted_n
@@ -92,8 +100,7 @@ class GroupedValues:
 
     def spread(self, values: Floats | float) -> Matrix:
         """(cells, estimates): each value in the column of its own estimate."""
-        column = (np.cumsum(self.widths) - self.widths)[self.group] + self.slot
-        return _spread(column, len(self.owner), values)
+        return _spread(self.place, len(self.owner), values)
 
     def replicated(self, value: Callable[[Floats], Floats]) -> Floats:
         """(replicates, estimates): a function of (..., cells) weights, under each replicate."""
@@ -168,15 +175,23 @@ def under_replicates(design: Design, rows: Ints, value: Callable[[Floats], Float
 
 def totals_by(group: Ints, count: int, values: Floats | float, weights: Floats) -> Floats:
     """(..., count) sums of `values` in each group, under (..., cells) weights."""
+    if count == 1:
+        return np.asarray(weights @ _spread(group, 1, values))
     if weights.ndim == 1:
         return np.bincount(group, weights * values, count).astype(float)
     return np.asarray(weights @ _spread(group, count, values))
 
 
 def _spread(column: Ints, width: int, values: Floats | float) -> Matrix:
-    """A sparse (cells, width) matrix with one value in each line."""
+    """A (cells, width) matrix with one value in each line. It is sparse unless it is narrow."""
+    count = len(column)
+    if width == 1:
+        return np.full(count, values)[:, None]
+    if width <= _WIDEST_DENSE:
+        matrix = np.zeros((count, width))
+        matrix[np.arange(count), column] = values
+        return matrix
     from scipy import sparse
 
-    count = len(column)
     entries = (np.full(count, values), column, np.arange(count + 1))
     return sparse.csr_array(entries, (count, width))

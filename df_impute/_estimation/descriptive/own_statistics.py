@@ -85,12 +85,19 @@ class OwnStatistic:
             except Exception as error:  # the real call will raise it again, if it still applies
                 return repr(error)
 
+    def narrowed(self, frame: Any, weights: Floats, names: Sequence[str]) -> Any:
+        """Only these columns, if they are enough. Each replicate's copy then costs far less."""
+        narrow = frame[[name for name in frame.columns if str(name) in names]]
+        is_enough = self.outcome(narrow, weights) == self.outcome(frame, weights)
+        return narrow if is_enough else frame
+
     def columns_in_use(self, frame: Any, weights: Floats) -> list[str]:
         """The columns without which the function fails or gives another result, by bisection."""
         expected = self.outcome(frame, weights)
 
         def among(suspects: list[Any]) -> list[str]:
-            others = [name for name in frame.columns if name not in set(suspects)]
+            left_out = set(suspects)
+            others = [name for name in frame.columns if name not in left_out]
             if self.outcome(frame[others], weights) == expected:
                 return []
             if len(suspects) == 1:
@@ -219,6 +226,7 @@ class _Run:
                 rows = scene.rows[places]
                 part = self._estimator.library.take_rows(frame, rows)
                 results = self._statistic(part, design.weights[rows])
+                part = self._statistic.narrowed(part, design.weights[rows], self._names)
                 domains.append(_Domain(own_labels, rows, part, results))
         return domains
 

@@ -19,7 +19,7 @@ from df_impute._estimation.design.variance import Design, ReplicateWeights, Stag
 
 _FEWEST = 64  # fewer would do for totals, but leave the variance of a median noisy
 _MOST = 512  # if units must share columns, standard errors then vary by 3% with the seed
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 100_000
 
 
 class MadeReplicates:
@@ -36,19 +36,23 @@ class MadeReplicates:
 
         self._design = design
         # A stage that was taken whole adds no variance.
-        self._stages = [stage for stage in design.uncalibrated.stages if stage.scale.any()]
-        sizes = [int(stage.sampled.sum()) for stage in self._stages]
+        stages = [stage for stage in design.uncalibrated.stages if stage.scale.any()]
+        sizes = [int(stage.sampled.sum()) for stage in stages]
         units = sum(sizes)
         self.count = int(np.clip(2 ** units.bit_length(), _FEWEST, _MOST))
         self.balanced = units < self.count
         # The moves of several stages add up, and together must leave every weight positive.
-        self._reach = 0.5 / np.sqrt(max(len(self._stages), 1))
+        self._reach = 0.5 / np.sqrt(max(len(stages), 1))
 
         # The first column is all ones. Without it, the replicates average to the main weight.
         self._hadamard = hadamard(self.count, float)[:, 1:]
         columns = rng.permutation(max(units, self.count - 1))[:units] % (self.count - 1)
-        self._columns = np.split(columns, np.cumsum(sizes)[:-1])
-        self._flips = np.split(rng.choice([-1.0, 1.0], units), np.cumsum(sizes)[:-1])
+        flips = rng.choice([-1.0, 1.0], units)
+        ends = np.cumsum(sizes)
+        self._plans = [
+            (stage, columns[end - size : end], flips[end - size : end], _places(stage))
+            for stage, size, end in zip(stages, sizes, ends, strict=True)
+        ]
 
     def blocks(self) -> Iterator[Floats]:
         """(some replicates, rows) weights, until all replicates have been given."""
@@ -57,11 +61,9 @@ class MadeReplicates:
         for start in range(0, self.count, size):
             lines = self._hadamard[start : start + size]
             factors = np.ones((len(lines), len(weights)))
-            for stage, columns, flips in zip(
-                self._stages, self._columns, self._flips, strict=False
-            ):
-                moves = _moves(stage, lines[:, columns] * flips)
-                factors += self._reach * moves.take(stage.unit, axis=1)
+            for stage, columns, flips, places in self._plans:
+                moves = _moves(stage, lines[:, columns] * flips, places)
+                factors += (self._reach * moves).take(stage.unit, axis=1)
             yield self._design.recalibrated(weights * factors)
 
     def covariance(self, estimate: Floats, replicated: Floats) -> Floats:
@@ -71,15 +73,14 @@ class MadeReplicates:
         return without_rows.covariance(estimate, replicated)
 
 
-def _moves(stage: Stage, signs: Floats) -> Floats:
+def _moves(stage: Stage, signs: Floats, places: Ints) -> Floats:
     """(replicates, units at hand) relative changes of weight, from the signs of all sampled units.
 
     Units without a row here count too, so that the rows at hand are a domain.
     """
     sampled = stage.sampled
-    starts = np.cumsum(sampled) - sampled
-    sums = np.add.reduceat(signs, starts, axis=1)
-    own = signs.take(starts[stage.stratum] + _rank_within(stage.stratum), axis=1)
+    sums = np.add.reduceat(signs, np.cumsum(sampled) - sampled, axis=1)
+    own = signs.take(places, axis=1)
 
     lonely = sampled == 1
     size = np.sqrt(stage.scale * sampled / np.maximum(sampled - 1, 1))
@@ -89,9 +90,12 @@ def _moves(stage: Stage, signs: Floats) -> Floats:
     return np.asarray(moves - (sums @ (size * lonely))[:, None] / sampled.sum())
 
 
-def _rank_within(stratum: Ints) -> Ints:
-    """The position of each unit among those of its stratum."""
-    order = np.argsort(stratum, kind="stable")
-    rank = np.empty(len(stratum), np.intp)
-    rank[order] = np.arange(len(stratum)) - np.searchsorted(stratum[order], stratum[order])
-    return rank
+def _places(stage: Stage) -> Ints:
+    """Where each unit at hand stands among all sampled units, which go stratum by stratum."""
+    order = np.argsort(stage.stratum, kind="stable")
+    stratum = stage.stratum[order]
+    rank_within = np.arange(len(order)) - np.searchsorted(stratum, stratum)
+    starts = np.cumsum(stage.sampled) - stage.sampled
+    places = np.empty(len(order), np.intp)
+    places[order] = starts[stratum] + rank_within
+    return places
