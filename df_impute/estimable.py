@@ -18,6 +18,8 @@ from df_impute._frames.libraries import Frame
 from df_impute._numerics.linear.maximum_likelihood import FamilyName
 from df_impute._runtime.seeds import Seed
 from df_impute._schema.coercion import Columns
+from df_impute._tables.table import Table
+from df_impute._tables.table_one import summary
 
 if TYPE_CHECKING:
     from df_impute._estimation.regression.regression_estimates import RegressionEstimates
@@ -418,6 +420,47 @@ class Estimable(ABC, Generic[Frame]):
         from df_impute._estimation.survival.pooled_survival import survival  # loads formulaic
 
         return survival(self._estimator(by, where, df), at)
+
+    def summary(
+        self,
+        columns: Columns,
+        *,
+        by: Columns | None = None,
+        where: str | None = None,
+        median: Columns | bool = False,
+        smd: bool = True,
+        test: bool = False,
+        digits: int | None = None,
+        title: str | None = None,
+        df: float | None = None,
+    ) -> Table[Frame]:
+        """A paper's Table 1: each column overall and by group, with its count of imputed values.
+
+        Numbers get a mean and a standard deviation. Levels get counts and shares, and so do
+        numbers that are all 0 or 1, or that all have value labels.
+
+        Parameters
+        ----------
+        columns, by, where, df
+            As for `mean`.
+        median : str, list of str or bool
+            The columns to show by their median and quartiles. True means all numbers.
+        smd : bool
+            Show the standardised difference between the groups.
+        test : bool
+            Show the p-value of a test that the groups are the same.
+        digits : int, optional
+            The decimals of means and medians. By default each row's spread decides.
+        title : str, optional
+
+        Examples
+        --------
+        >>> import df_impute as dfi
+        >>> dfi.datasets.household_survey(500).summary(["age", "region"], by="sex")
+        Characteristics by sex
+        ...
+        """
+        return summary(self._estimator(by, where, df), columns, median, smd, test, digits, title)
 
 
 class CompleteCases(Estimable[Frame]):
