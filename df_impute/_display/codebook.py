@@ -15,7 +15,7 @@ TIMES = " \N{MULTIPLICATION SIGN} "
 # A factor, whose calls may nest once; any level; and the colon of an interaction.
 _PIECE = re.compile(r"((?:[^:\[()]|\((?:[^()]|\([^()]*\))*\))+)(?:\[(.*?)\])?(?::(?! )|\Z)")
 _AS_FACTOR = re.compile(r"C\(`?([^,()`]+)`?(,.*)?\)")
-_BETWEEN_COLUMNS = re.compile(r"( ~ | / )")  # in correlations and ratios
+_BETWEEN_COLUMNS = (" ~ ", " / ")  # in correlations and ratios
 
 
 class TermPiece(NamedTuple):
@@ -64,8 +64,10 @@ class Codebook:
         pieces = pieces_of(term)
         if any(self._labels(piece) for piece in pieces):
             return TIMES.join(map(self._piece, pieces))
-        sides = _BETWEEN_COLUMNS.split(term)
-        return "".join(map(self.term, sides)) if len(sides) > 1 else term
+        for sign in _BETWEEN_COLUMNS:
+            if sign in term:
+                return sign.join(map(self.term, term.split(sign)))
+        return term
 
     def is_legend(self, note: str) -> bool:
         """The note of a result only lists value labels, as in "sex: 1 Male, 2 Female."."""
