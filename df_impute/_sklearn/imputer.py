@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from df_impute._frames.libraries import library_of, names_of
 from df_impute._imputation.completed_frames import Drawn
 from df_impute._sklearn import stacking
+from df_impute._sklearn.fitted.fitted_models import FittedModels
 from df_impute._sklearn.new_rows import fill_new_rows
 from df_impute.schema import Schema
 from df_impute.survey import Survey
@@ -60,11 +61,16 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         iterations: int | None = None,
         seed: int | None = None,
     ) -> None:
-        self.schema, self.method, self.iterations, self.seed = schema, method, iterations, seed
-        self.columns, self.exclude, self.predictors = columns, exclude, predictors
+        self.schema = schema
+        self.method = method
+        self.columns = columns
+        self.exclude = exclude
+        self.predictors = predictors
+        self.iterations = iterations
+        self.seed = seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Complete the training rows, and keep them as donors. `y` is never used.
+        """Complete the training rows, and fit a model of each column. `y` is never used.
 
         Examples
         --------
@@ -75,6 +81,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         options = self.get_params(deep=False)
         survey = Survey(self._frame(X, fitting=True), options.pop("schema"))
         self.imputed_ = survey.impute(1, **options)
+        self._models = FittedModels.of(self._drawn)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -87,11 +94,13 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         array([[2., 5.]])
         """
         check_is_fitted(self)
-        new, drawn = self._frame(X, fitting=False), self._drawn
-        if library_of(new) is library_of(drawn.source) and new.equals(drawn.source):
+        new = self._frame(X, fitting=False)
+        drawn = self._drawn
+        may_be_training = self._models is None and library_of(new) is library_of(drawn.source)
+        if may_be_training and new.equals(drawn.source):  # which spares fitting everything again
             filled = drawn.frame(0)
         else:
-            filled = fill_new_rows(new, drawn, self.iterations)
+            filled = fill_new_rows(new, drawn, self._models, self.iterations)
         return filled if _is_frame(X) else filled.to_numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -103,7 +112,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         >>> dfi.Imputer().fit([[1, 2], [2, None], [3, 6]]).get_feature_names_out().tolist()
         ['x0', 'x1']
         """
-        names, present = super().get_feature_names_out(input_features), names_of(self._drawn.source)
+        names = super().get_feature_names_out(input_features)
+        present = names_of(self._drawn.source)
         added = [name for name in self._drawn.run.table if name not in present]
         return np.array([*names, *added], dtype=object)
 
@@ -131,6 +141,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             validate_data(self, frame, skip_check_array=True)
             return frame
         names = names_of(self._drawn.source)
+        if names_of(frame) == names:
+            return frame
         stacking.check_same_columns(names_of(frame), names)
         labels = dict(zip(names_of(frame), frame.columns, strict=True))
         return frame[[labels[name] for name in names]]

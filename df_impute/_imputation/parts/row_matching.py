@@ -95,7 +95,7 @@ def _rows_by_key(frame: Any, key: Sequence[str], where: str) -> dict[tuple[Any, 
     if absent := [name for name in key if name not in names_of(frame)]:
         raise DataError(f"keep= matches rows by {few(key)}, but {where} lacks {few(absent)}.")
     library = library_of(frame)
-    columns = [_labels(library.read(series)) for series in library.columns(frame, key).values()]
+    columns = [plain_cells(library.read(series)) for series in library.columns(frame, key).values()]
     row_of: dict[tuple[Any, ...], int] = {}
     for row, labels in enumerate(zip(*columns, strict=True)):
         if row_of.setdefault(labels, row) != row:
@@ -106,7 +106,7 @@ def _rows_by_key(frame: Any, key: Sequence[str], where: str) -> dict[tuple[Any, 
     return row_of
 
 
-def _labels(stored: Numbers | Labels | None) -> list[Any]:
+def plain_cells(stored: Numbers | Labels | None) -> list[Any]:
     """Each cell as a plain value, with None for an empty one."""
     if stored is None:
         raise DataError(f"keep= cannot match rows by ids that are lists or objects. {_DECLARE_IDS}")

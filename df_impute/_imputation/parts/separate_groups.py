@@ -31,7 +31,7 @@ class RowGroup:
         """The group's rows of each column."""
         if not self.title:
             return table
-        return {name: _some_rows(column, self.rows) for name, column in table.items()}
+        return {name: column_at(column, self.rows) for name, column in table.items()}
 
     def find(self, rows: Ints) -> tuple[Ints, Ints]:
         """Which of these rows of the frame are in the group, and their places in it."""
@@ -145,7 +145,8 @@ def _check_shared_values(
             )
 
 
-def _some_rows(column: Column, rows: Ints) -> Column:
+def column_at(column: Column, rows: Ints) -> Column:
+    """The column as it would be in a frame of only these rows, with all its levels."""
     taken = replace(column, values=column.values[rows], skipped=column.skipped[rows])
     if column.low is None or column.high is None:
         return taken
