@@ -1,6 +1,6 @@
 """From the arguments of `impute` and `resume` to a run of chains."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,18 @@ from df_impute._frames.encoding import check_names
 from df_impute._frames.libraries import names_of
 from df_impute._imputation.chain.convergence import warn_if_unmixed
 from df_impute._imputation.chain.engine import run_chains
-from df_impute._imputation.chain.outcome_model import FAMILIES
 from df_impute._imputation.completed_frames import Completed, Drawn
 from df_impute._imputation.long_data import warn_of_repeated_ids
 from df_impute._imputation.methods import registry
 from df_impute._imputation.methods.registry import NAMES
 from df_impute._imputation.missed_waves import with_missed_waves
+from df_impute._imputation.outcome_models.stated_models import read_analysis, undeclared_group
 from df_impute._imputation.parts.separate_groups import check_groups, find_groups
 from df_impute._imputation.parts.split_run import SplitRun
 from df_impute._imputation.parts.updating import Published, imputations_to_keep, updated
 from df_impute._imputation.plan.planner import Plan
 from df_impute._imputation.plan.roles import assign_roles
-from df_impute._imputation.request import AnalysisModel, Request
+from df_impute._imputation.request import Request
 from df_impute._imputation.run import Exclusion, Run
 from df_impute._runtime import limits
 from df_impute._runtime.parallel import one_blas_thread
@@ -32,7 +32,7 @@ from df_impute._schema.coercion import Names
 from df_impute._schema.questionnaire import Questionnaire
 from df_impute._validation.answer_columns import unmodelled_columns
 from df_impute._validation.validation import Validated, validate
-from df_impute.errors import DataError, SchemaError, few, suggestion, warn
+from df_impute.errors import DataError, few, warn
 
 DEFAULT_IMPUTATIONS = 15
 
@@ -47,7 +47,7 @@ def impute(
     columns: Names | None,
     exclude: Names | None,
     predictors: Names | Mapping[Any, Names] | None,
-    analysis: str | None,
+    analysis: str | Sequence[str] | None,
     family: str | None,
     missed_waves: bool,
     iterations: int | None,
@@ -64,6 +64,8 @@ def impute(
     if iterations is not None:
         iterations = limits.positive("iterations", iterations, limits.ITERATIONS)
     seed = fixed_seed(seed)
+    if group := undeclared_group(analysis, validated.schema):
+        validated = validate(frame, validated.schema.extended(group=group), validated.levels)
     schema = validated.schema
     if missed_waves:
         frame = with_missed_waves(frame, schema, validated.reading.table)
@@ -103,7 +105,7 @@ def read_request(
     columns: Any = None,
     exclude: Any = None,
     predictors: Any = None,
-    analysis: str | None = None,
+    analysis: str | Sequence[str] | None = None,
     family: str | None = None,
 ) -> Request:
     """Check what the user asked for against the frame."""
@@ -114,28 +116,17 @@ def read_request(
         registry.check(given)
     if predictors is not None and not isinstance(predictors, Mapping):
         predictors = dict.fromkeys(table, coercion.names(predictors))
-    if family is not None and analysis is None:
-        raise ValueError('family= describes the model of analysis=, as in analysis="y ~ x".')
     request = Request(
         method,
         None if columns is None else coercion.names(columns),
         coercion.names(exclude),
         coercion.by_column(predictors, coercion.names),
-        None if analysis is None else _read_analysis(analysis, family, validated),
+        read_analysis(analysis, family, validated.questionnaire),
         unmodelled_columns(validated),
     )
     check_names(request.named_columns(), [*table, *validated.schema.ids, *request.left_out])
     advice.advise(validated, request.columns, request.exclude, request.left_out)
     return request
-
-
-def _read_analysis(formula: str, family: str | None, validated: Validated) -> AnalysisModel:
-    if family is not None and family not in FAMILIES:
-        raise SchemaError(f"analysis= takes no family {family!r}. {suggestion(family, FAMILIES)}")
-    from df_impute._formulas.analysis_formula import read_formula  # loads formulaic
-
-    outcome, terms = read_formula(formula, validated.questionnaire)
-    return AnalysisModel(outcome, terms, family)
 
 
 def settings_of(request: Request) -> dict[str, Any]:

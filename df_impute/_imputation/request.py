@@ -5,16 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from df_impute._arrays.array_types import Mask
-from df_impute._formulas.model_columns import Piece, Term
-
-
-@dataclass(frozen=True)
-class AnalysisModel:
-    """A model that the draws must be compatible with."""
-
-    outcome: Piece
-    terms: tuple[Term, ...]
-    family: str | None = None
+from df_impute._formulas.model_columns import StatedModel
 
 
 @dataclass(frozen=True)
@@ -26,6 +17,7 @@ class Request:
     method : a method, or a dict of them by column
     columns : the columns to fill, or None for all
     predictors : the columns that a column may be predicted from, where they are not all
+    analysis : the models that the draws must be compatible with
     left_out : dict of str to str
         Columns that cannot be modelled, with the reason.
     teaches : (n,) bool, or None
@@ -36,7 +28,7 @@ class Request:
     columns: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     predictors: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    analysis: AnalysisModel | None = None
+    analysis: tuple[StatedModel, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
     teaches: Mask | None = None
 

@@ -76,7 +76,7 @@ def record_run(plan: Plan, chains: list[Draws], settings: dict[str, Any], sweeps
         plan.methods,
         plan.predictors,
         plan.notes,
-        settings,
+        settings | {"kept_terms": [plan.outcomes.record]},
         sweeps,
         best_guesses=any(getattr(method, "best_guess", False) for method in methods),
         iterated=tuple(name for name in plan.order if name in repeated),

@@ -15,6 +15,7 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._imputation.chain.convergence import mean_and_deviation
 from df_impute._imputation.methods import registry
+from df_impute._imputation.outcome_models.kept_terms import distinct_records
 from df_impute._imputation.parts.kept_cells import DrawnCells, Offered
 from df_impute._imputation.parts.part_jobs import Part, run_parts
 from df_impute._imputation.parts.separate_groups import RowGroup
@@ -140,6 +141,7 @@ class SplitRun:
             if all(sum(_iterated_cells(flat[i::m], name)) >= fewest for i in range(m))
         ]
         methods, predictors = self._models(runs, earlier)
+        records = distinct_records([*filter(None, [earlier]), *runs])
         return Run(
             self.questionnaire.resolved,
             self.rows,
@@ -147,7 +149,7 @@ class SplitRun:
             methods,
             predictors,
             self._notes(runs),
-            self.settings,
+            self.settings | {"kept_terms": records},
             sweeps,
             best_guesses=any(run.best_guesses for run in (*runs, *filter(None, [earlier]))),
             iterated=tuple(iterated),
