@@ -29,6 +29,7 @@ from df_impute._runtime.parallel import one_blas_thread
 from df_impute._runtime.seeds import Seed, fixed_seed
 from df_impute._schema import coercion
 from df_impute._schema.coercion import Names
+from df_impute._schema.name_patterns import by_matching_name, matching_names
 from df_impute._schema.questionnaire import Questionnaire
 from df_impute._validation.answer_columns import unmodelled_columns
 from df_impute._validation.validation import Validated, validate
@@ -72,23 +73,23 @@ def impute(
         validated = validate(frame, schema, validated.levels)
     advice.warn_of_clusters(frame, schema)
     warn_of_repeated_ids(frame, schema)
-    by = list(coercion.names(by))
-    check_names(by, [*names_of(frame), *schema.derived])
+    grouping = list(coercion.names(by))
+    check_names(grouping, [*names_of(frame), *schema.derived])
 
     questionnaire = validated.questionnaire
     with one_blas_thread():
         request = read_request(validated, method, columns, exclude, predictors, analysis, family)
     warn_of_gaps(questionnaire, request)
     settings = settings_of(request) | {"seed": seed, "analysis": analysis, "family": family}
-    if not by and keep is None:
+    if not grouping and keep is None:
         with one_blas_thread():
             plan = Plan(questionnaire, request)
         run = run_chains(plan, m, seed, iterations or plan.sweeps, n_jobs, settings)
         return Drawn(frame, schema, validated, request, run)
 
-    groups = find_groups(frame, questionnaire, by)
-    split = SplitRun(questionnaire, request, groups, settings | {"by": by})
-    if by:
+    groups = find_groups(frame, questionnaire, grouping)
+    split = SplitRun(questionnaire, request, groups, settings | {"by": grouping})
+    if grouping:
         check_groups(groups, questionnaire, split.roles.drawn)
     if keep is None:
         run = split.draw(m, iterations, n_jobs)
@@ -110,17 +111,22 @@ def read_request(
 ) -> Request:
     """Check what the user asked for against the frame."""
     table = validated.reading.table
+    present = [*table, *validated.schema.ids, *validated.reading.unreadable]
+
+    def names(given: Any) -> tuple[str, ...]:
+        return tuple(matching_names(coercion.names(given), present))
+
     if isinstance(method, Mapping):
-        method = dict(coercion.by_column(method, lambda given: given))
+        method = by_matching_name(coercion.by_column(method, lambda given: given), present)
     for given in method.values() if isinstance(method, dict) else [method]:
         registry.check(given)
     if predictors is not None and not isinstance(predictors, Mapping):
         predictors = dict.fromkeys(table, coercion.names(predictors))
     request = Request(
         method,
-        None if columns is None else coercion.names(columns),
-        coercion.names(exclude),
-        coercion.by_column(predictors, coercion.names),
+        None if columns is None else names(columns),
+        names(exclude),
+        by_matching_name(coercion.by_column(predictors, names), present),
         read_analysis(analysis, family, validated.questionnaire),
         unmodelled_columns(validated),
     )
