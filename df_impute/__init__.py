@@ -8,6 +8,8 @@ from df_impute import datasets, methods
 from df_impute._estimation.estimates import Estimates
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute._schema.known_totals import Calibration
+from df_impute._tables.model_table import table
+from df_impute._tables.table import Table
 from df_impute.errors import DataError, ImputationWarning, SchemaError
 from df_impute.imputed import MultiplyImputed, load
 from df_impute.schema import Schema
@@ -25,10 +27,12 @@ __all__ = [
     "Schema",
     "SchemaError",
     "Survey",
+    "Table",
     "datasets",
     "load",
     "methods",
     "read",
+    "table",
 ]
 
 _accessor.register()

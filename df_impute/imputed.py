@@ -43,6 +43,7 @@ from df_impute._schema.declarations import Declarations
 from df_impute._schema.known_totals import Calibration, CalibrationMethod
 from df_impute._sensitivity.shift import shifter
 from df_impute._sensitivity.tipping_point import TippingPoint, tipping_point
+from df_impute._tables.table import Table
 from df_impute.estimable import Estimable
 from df_impute.schema import Schema, declared_on
 
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Other = TypeVar("Other")
+Result = Estimates[Any] | Table[Any]
 
 
 class MultiplyImputed(Estimable[Frame]):
@@ -348,7 +350,7 @@ class MultiplyImputed(Estimable[Frame]):
         self,
         path: str | os.PathLike[str] | None = None,
         *,
-        estimates: Estimates[Any] | Sequence[Estimates[Any]] | Mapping[str, Estimates[Any]] = (),
+        estimates: Result | Sequence[Result] | Mapping[str, Result] = (),
         title: str = "Imputation report",
     ) -> Report:
         """One self-contained HTML page: a methods paragraph, results, diagnostics and figures.
@@ -357,7 +359,7 @@ class MultiplyImputed(Estimable[Frame]):
         ----------
         path : str or Path, optional
             Where to write it.
-        estimates : Estimates, or a list of them, or a dict by heading
+        estimates : Estimates or Table, or a list of them, or a dict by heading
         title : str
 
         Returns
