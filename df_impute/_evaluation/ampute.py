@@ -36,17 +36,21 @@ def ampute(
     seed: Seed,
 ) -> Any:
     """The frame without the deleted answers. See `Survey.ampute`."""
-    if (columns is None) == (patterns is None) or (patterns is None and frequencies is not None):
+    has_one_of_both = (columns is None) != (patterns is None)
+    if not has_one_of_both or (patterns is None and frequencies is not None):
         raise ValueError("Name the columns to delete from, or else patterns= and frequencies=.")
     listed = coercion.names(columns) if patterns is None else coercion.listed(patterns)
     groups = [coercion.names(group) for group in listed]
     names = [name for group in groups for name in group]
     check_names(names, [*names_of(frame), *validated.schema.derived])
-    questionnaire, prop = validated.questionnaire, read_prop(prop)
+    questionnaire = validated.questionnaire
+    prop = read_prop(prop)
     rng = np.random.default_rng(fixed_seed(seed))
     left_out = unmodelled_columns(validated)
+    # A row is dealt only one pattern, but may lose all the `columns`, so none may drive another.
+    also_deleted = () if patterns else names
     risks = [
-        Risk(questionnaire, pattern, rng, left_out, () if patterns else names)
+        Risk(questionnaire, pattern, rng, left_out, also_deleted)
         for pattern in read_patterns(groups, mechanism, shape, weights)
     ]
     if patterns is None:
@@ -117,7 +121,8 @@ def read_frequencies(given: Any, n_patterns: int) -> Floats:
 
 def blanked(frame: Any, cells: Mapping[str, Mask]) -> Any:
     """A new frame with nulls in these cells."""
-    library, present = library_of(frame), set(names_of(frame))
+    library = library_of(frame)
+    present = set(names_of(frame))
     names = [name for name, rows in cells.items() if name in present and rows.any()]
     rows = np.arange(len(frame))
     columns = {

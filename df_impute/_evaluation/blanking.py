@@ -17,7 +17,9 @@ def with_follow_ups(questionnaire: Questionnaire, deleted: Mapping[str, Mask]) -
     A follow-up stays where the other answers still settle its filter. Elsewhere even its skip code
     goes, as that too tells what the deleted answer was.
     """
-    before, after, gone = questionnaire.known, dict(questionnaire.known), dict(deleted)
+    before = questionnaire.known
+    after = dict(before)  # what is known once the cells are gone
+    gone = dict(deleted)
     schema = questionnaire.schema
 
     def forget(name: str) -> None:
@@ -32,16 +34,22 @@ def with_follow_ups(questionnaire: Questionnaire, deleted: Mapping[str, Mask]) -
         touched = np.logical_or.reduce([gone[n] for n in schema.parents[name] if n in gone])
         unsettled = np.zeros_like(touched)
         asked = before[name].asked
-        if (condition := questionnaire.filters.get(name)) is not None:
+
+        # Its filter can no longer be decided.
+        condition = questionnaire.filters.get(name)
+        if condition is not None:
             now = truth(condition, after)
             unsettled = touched & ((now == UNKNOWN) | (now != truth(condition, before)))
             asked = np.where(unsettled, now, asked)
+        # Its skip value would tell the reason for the skip.
         for reason, _ in questionnaire.skip_values.get(name, ()):
             if reason is not None:
                 unsettled |= (asked == NO) & (truth(reason, after) != truth(reason, before))
+        # It can no longer be computed.
         if name in questionnaire.formulas:
             computed = number(questionnaire.formulas[name], after)
             unsettled |= touched & (asked != NO) & np.isnan(computed.values)
+
         gone[name] = unsettled | gone.get(name, False)
         forget(name)
         after[name] = after[name]._replace(asked=asked)

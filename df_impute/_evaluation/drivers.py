@@ -53,18 +53,24 @@ def score(weights: Weights, table: ArrayTable, rows: Ints) -> Floats:
         if isinstance(weight, Mapping):
             total += _by_level(term, weight, table, rows)
             continue
-        factors = [
-            _standardised(table[f].values[rows] if f in table else 1.0 * select(f, table)[rows])
-            for f in _factors(term, table)
-        ]
+        factors = [_standardised(_values(each, table)[rows]) for each in _factors(term, table)]
         total += weight * _standardised(np.prod(factors, axis=0))
     return _standardised(total)
 
 
+def _values(factor: str, table: ArrayTable) -> Floats:
+    """A column's values, or 1 where a condition holds."""
+    if factor in table:
+        return table[factor].values
+    return select(factor, table).astype(float)
+
+
 def _factors(term: str, table: ArrayTable) -> Sequence[str]:
+    """The parts of a product such as ``age:sex``."""
     if term in table:
         return [term]
-    factors, quote = [""], None
+    factors = [""]
+    quote = None  # the mark that opened the quotation we are in
     for character in term:  # a colon inside quotes belongs to a label
         if character == ":" and quote is None:
             factors.append("")
@@ -78,12 +84,15 @@ def _factors(term: str, table: ArrayTable) -> Sequence[str]:
 def _by_level(name: str, weights: Mapping[Label, float], table: ArrayTable, rows: Ints) -> Floats:
     if name not in table:
         raise SchemaError(f"Weights by level are for a single column, and {name!r} is none.")
-    column, total = table[name], np.zeros(len(rows))
+    column = table[name]
+    total = np.zeros(len(rows))
     levels = column.levels or tuple(column.support.tolist())
     for label, weight in weights.items():
-        if (place := position(label, levels)) is None:
+        place = position(label, levels)
+        if place is None:
             raise SchemaError(f"{name!r} has no level {label!r}. {suggestion(label, levels)}")
-        total[column.values[rows] == (place if column.levels else levels[place])] = weight
+        value = place if column.levels else levels[place]
+        total[column.values[rows] == value] = weight
     return total
 
 

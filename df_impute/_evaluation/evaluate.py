@@ -76,7 +76,9 @@ def _labelled(methods: Any) -> dict[str, Any]:
         labelled = {}
         for method in methods if isinstance(methods, list | tuple) else [methods]:
             label = " ".join(registry.describe(method).split())
-            labelled[label if label not in labelled else f"{label} ({len(labelled) + 1})"] = method
+            if label in labelled:
+                label = f"{label} ({len(labelled) + 1})"
+            labelled[label] = method
     if not labelled:
         raise ValueError('methods= is empty. Name some, such as ["auto", "pmm"].')
     for method in labelled.values():

@@ -62,7 +62,8 @@ class Evaluation(Generic[Frame]):
 
         `count` is the mean number of such cells in one imputation.
         """
-        levels, rows = self._column.levels, []
+        levels = self._column.levels
+        rows = []
         for key, trials in self._groups().items():
             counts, shares = self._transitions(trials)
             rows += [
@@ -79,10 +80,8 @@ class Evaluation(Generic[Frame]):
         from df_impute._evaluation import score_plots
 
         if scores is None:
-            scores = [
-                next(n for n in ("d", "rmse", "accuracy") if n in self._scores),
-                *_OF_ESTIMATES,
-            ]
+            of_cells = next(name for name in ("d", "rmse", "accuracy") if name in self._scores)
+            scores = [of_cells, *_OF_ESTIMATES]
         names = [scores] if isinstance(scores, str) else list(scores)
         for name in names or [""]:
             if name not in self._scores:
@@ -96,10 +95,12 @@ class Evaluation(Generic[Frame]):
 
         groups = self._groups()
         mechanisms = list(dict.fromkeys(key[0] for key in groups))
-        if (mechanism := mechanism or mechanisms[0]) not in mechanisms:
+        mechanism = mechanism or mechanisms[0]
+        if mechanism not in mechanisms:
             raise ValueError(f"{mechanism!r} was not run. {suggestion(mechanism, mechanisms)}")
         props = list(dict.fromkeys(key[1] for key in groups if key[0] == mechanism))
-        if (prop := prop or max(props)) not in props:
+        prop = prop or max(props)
+        if prop not in props:
             raise ValueError(f"prop={prop!r} was not run. Choose from {props}.")
         tables = {
             method: self._transitions(trials)
@@ -120,9 +121,10 @@ class Evaluation(Generic[Frame]):
         return list(self._trials[0].scores)
 
     def _groups(self) -> dict[tuple[str, float, str], list[Trial]]:
+        """The repeats of each mechanism, share and method."""
         groups: dict[tuple[str, float, str], list[Trial]] = {}
         for trial in self._trials:
-            groups.setdefault(trial[:3], []).append(trial)
+            groups.setdefault((trial.mechanism, trial.prop, trial.method), []).append(trial)
         return groups
 
     def _summary(self) -> dict[str, Any]:

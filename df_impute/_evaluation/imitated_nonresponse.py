@@ -13,7 +13,7 @@ from df_impute.errors import DataError, few
 
 _TREES = 200
 _FEWEST_HOLES = 10
-_EXTREME = 0.002
+_EXTREME = 0.002  # no chance lies nearer to 0 or 1, so that the log odds are finite
 
 
 def nonresponse_chances(

@@ -54,22 +54,22 @@ class Risk:
         left_out: Collection[str] = (),
         also_deleted: Collection[str] = (),
     ) -> None:
-        self.columns, table = pattern.columns, questionnaire.resolved
+        self.columns = pattern.columns
+        table = questionnaire.resolved
         _check_deletable(questionnaire, pattern.columns)
         self.eligible: Mask = np.logical_and.reduce([table[n].observed for n in self.columns])
-        if not len(rows := np.flatnonzero(self.eligible)):
+        rows = np.flatnonzero(self.eligible)
+        if not len(rows):
             raise DataError(f"No row has an answer to delete in {few(self.columns)}.")
-        self.log_odds, self.usual_prop = np.zeros(len(self.eligible)), DEFAULT_PROP
-        deleted = [*self.columns, *also_deleted]
-        others = drivers.bystanders(questionnaire, deleted, left_out)
         if pattern.mechanism in ("mcar", "imitate") and pattern.weights is not None:
             raise ValueError(f'weights= is for "mar" and "mnar", and not "{pattern.mechanism}".')
+
+        self.log_odds = np.zeros(len(self.eligible))
+        self.usual_prop = DEFAULT_PROP
+        deleted = [*self.columns, *also_deleted]
+        others = drivers.bystanders(questionnaire, deleted, left_out)
         if pattern.mechanism == "imitate":
-            holes = np.logical_or.reduce([table[name].missing for name in self.columns])
-            # Where a steering answer is missing, nobody knows whether this one was withheld.
-            holes &= np.logical_and.reduce(
-                [questionnaire.known[n].asked == YES for n in self.columns]
-            )
+            holes = _withheld(questionnaire, self.columns)
             chances = nonresponse_chances(table, self.columns, others, holes, self.eligible, rng)
             self.log_odds[rows] = logit(chances)
             self.usual_prop = holes.sum() / (holes.sum() + len(rows))
@@ -106,14 +106,27 @@ def by_patterns(
     return deleted
 
 
+def _withheld(questionnaire: Questionnaire, names: Sequence[str]) -> Mask:
+    """The rows with a real hole in one of these columns."""
+    has_hole = np.any([questionnaire.resolved[name].missing for name in names], axis=0)
+    # Where a steering answer is missing, nobody knows whether this one was withheld.
+    was_asked = np.all([questionnaire.known[name].asked == YES for name in names], axis=0)
+    return np.asarray(has_hole & was_asked)
+
+
 def _exactly(count: int, log_odds: Floats, rng: np.random.Generator) -> Ints:
     """`count` positions, each included with the probability ``expit(log_odds + shift)``."""
     if count in (0, len(log_odds)):
         return np.arange(count)
-    low, high = -log_odds.max() - 40, -log_odds.min() + 40
+    # Bisect for the shift at which the probabilities add up to the count.
+    low = -log_odds.max() - 40
+    high = -log_odds.min() + 40
     for _ in range(50):
         shift = (low + high) / 2
-        low, high = (shift, high) if expit(log_odds + shift).sum() < count else (low, shift)
+        if expit(log_odds + shift).sum() < count:
+            low = shift
+        else:
+            high = shift
     # Systematic sampling from a shuffled list keeps those probabilities, and fixes the total.
     order = rng.permutation(len(log_odds))
     ends = np.cumsum(expit(log_odds[order] + shift))
@@ -123,6 +136,7 @@ def _exactly(count: int, log_odds: Floats, rng: np.random.Generator) -> Ints:
 def _weights(
     questionnaire: Questionnaire, pattern: Pattern, others: list[str], deleted: list[str]
 ) -> drivers.Weights:
+    """The terms that drive the holes. Those that contradict the mechanism are refused."""
     if pattern.weights is None:
         answers = [name for name in others if name not in questionnaire.schema.design_columns]
         return dict.fromkeys(answers if pattern.mechanism == "mar" else pattern.columns, 1.0)

@@ -1,9 +1,11 @@
 """The plots of an `Evaluation`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from df_impute._arrays.array_types import Floats
@@ -18,9 +20,9 @@ _MOST_WRITTEN = 8
 
 def scores(table: Mapping[str, Any], names: Sequence[str], column: str) -> Figure:
     """A row of panels for each mechanism, and a column for each score."""
-    mechanisms, props, methods = (
-        list(dict.fromkeys(table[key])) for key in ("mechanism", "prop", "method")
-    )
+    mechanisms = list(dict.fromkeys(table["mechanism"]))
+    props = list(dict.fromkeys(table["prop"]))
+    methods = list(dict.fromkeys(table["method"]))
     height = len(mechanisms) * (0.6 + len(methods) * (0.2 + 0.04 * len(props))) + 1.2
     figure = new_figure()
     figure.set_size_inches(2.6 * len(names) + 2.8, height)
@@ -33,12 +35,18 @@ def scores(table: Mapping[str, Any], names: Sequence[str], column: str) -> Figur
             ax.axvline(_IDEALS[name], color="0.6", linewidth=0.8)
         for i, prop in enumerate(props):
             own = (np.array(table["mechanism"]) == mechanisms[row]) & np.equal(table["prop"], prop)
-            if own.any():
-                handles[f"{prop:.0%} hidden"] = ax.errorbar(
-                    table[name][own], places[own] + 0.6 * ((i + 0.5) / len(props) - 0.5),
-                    xerr=2 * np.nan_to_num(table[f"{name}_se"][own]),
-                    fmt=_MARKERS[i % len(_MARKERS)], color=f"C{i}", markersize=4, linewidth=1,
-                )  # fmt: skip
+            if not own.any():
+                continue
+            offset = 0.6 * ((i + 0.5) / len(props) - 0.5)  # sets the shares of one method apart
+            handles[f"{prop:.0%} hidden"] = ax.errorbar(
+                table[name][own],
+                places[own] + offset,
+                xerr=2 * np.nan_to_num(table[f"{name}_se"][own]),
+                fmt=_MARKERS[i % len(_MARKERS)],
+                color=f"C{i}",
+                markersize=4,
+                linewidth=1,
+            )
         ax.grid(axis="y", color="0.92")
         ax.set_title(name.replace("_", " ") if row == 0 else "", fontsize=10)
         ax.set_ylabel(label(mechanisms[row]) if place == 0 else "", fontweight="bold")
@@ -55,8 +63,9 @@ def transitions(
     tables: Mapping[str, tuple[Floats, Floats]], levels: Sequence[Label], title: str
 ) -> Figure:
     """Each method's shares by true class, above a line with the imputed shares of all cells."""
-    n, width = len(levels), min(len(tables), _PER_ROW)
-    rows = -(-len(tables) // width)
+    n = len(levels)
+    width = min(len(tables), _PER_ROW)
+    rows = math.ceil(len(tables) / width)
     figure = new_figure()
     figure.set_size_inches(2.8 * width + 2.2, 3.2 * rows + 1.2)
     axes = figure.subplots(rows, width, sharey=True, squeeze=False)
@@ -66,9 +75,8 @@ def transitions(
         shown = np.vstack((shares, margins))
         ax.imshow(shown, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         ax.axhline(n - 0.5, color="black", linewidth=1)
-        for (true, imputed), share in np.ndenumerate(shown) if n <= _MOST_WRITTEN else ():
-            text, color = "" if np.isnan(share) else f"{share:.0%}", "wk"[int(share < 0.6)]
-            ax.text(imputed, true, text, ha="center", va="center", fontsize=8, color=color)
+        if n <= _MOST_WRITTEN:
+            _write_shares(ax, shown)
         ax.set_title(label(method, 34, 2), fontsize=9)
         ax.set_xticks(range(n), labels, rotation=40, ha="right", fontsize=8)
         ax.set_yticks(range(n + 2), [*labels, "all, as imputed", "all, in truth"], fontsize=8)
@@ -78,3 +86,10 @@ def transitions(
     figure.supxlabel("imputed class", fontsize=10)
     figure.supylabel("true class", fontsize=10)
     return figure
+
+
+def _write_shares(ax: Axes, shares: Floats) -> None:
+    for (true, imputed), share in np.ndenumerate(shares):
+        text = "" if np.isnan(share) else f"{share:.0%}"
+        color = "black" if share < 0.6 else "white"
+        ax.text(imputed, true, text, ha="center", va="center", fontsize=8, color=color)

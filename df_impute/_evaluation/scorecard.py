@@ -23,7 +23,10 @@ class Scorecard:
         if np.isnan(draws).any():
             reason = plan.notes.get(column.name, "the schema's rules allowed no value")
             raise DataError(f"Hidden cells of {column.name!r} were not filled ({reason}).")
-        self.plan, self.column, self.hidden, self.draws = plan, column, hidden, draws
+        self.plan = plan
+        self.column = column
+        self.hidden = hidden
+        self.draws = draws
         self.true = column.values[hidden]
         name = plan.questionnaire.schema.weights
         weights = np.ones(len(hidden)) if name is None else plan.table[name].values[hidden]
@@ -60,7 +63,10 @@ class Scorecard:
     def _d_parts(self) -> scores.DParts:
         answers = self.column.values[self.column.observed]
         used = np.union1d(answers, self.draws)
-        true, draws, everyone = (np.searchsorted(used, x) for x in (self.true, self.draws, answers))
+        # The classes are numbered anew, without those that never occur.
+        true = np.searchsorted(used, self.true)
+        draws = np.searchsorted(used, self.draws)
+        everyone = np.searchsorted(used, answers)
         sizes = np.bincount(true, minlength=len(used))
         if not sizes.all():  # a class without hidden members would have an infinite cost
             sizes = np.maximum(np.bincount(everyone, minlength=len(used)), 1)
@@ -76,11 +82,14 @@ class Scorecard:
         }
 
     def _of_estimates(self) -> dict[str, float]:
-        true, draws, m = self._amounts(self.true), self._amounts(self.draws), len(self.draws)
-        errors = (draws - true) @ self.weights
+        true = self._amounts(self.true)
+        draws = self._amounts(self.draws)
+        m = len(draws)
+        errors = (draws - true) @ self.weights  # (m,) of each imputation's mean
         # The hidden values' own mean has no sampling error: only the imputations' spread counts.
         spread = np.sqrt((1 + 1 / m) * errors.var(ddof=1)) if m > 1 else np.nan
-        slack = special.stdtrit(m - 1, 0.975) * spread - abs(errors.mean())
+        half_width = special.stdtrit(m - 1, 0.975) * spread
+        slack = half_width - abs(errors.mean())
         index = self._index()
         correlations = [self._correlation(values, index) for values in (true, *draws)]
         return {
@@ -101,7 +110,8 @@ class Scorecard:
 
         Fitted to the donors alone, it would share its noise with the imputations only.
         """
-        layout, name = self.plan.layout, self.column.name
+        layout = self.plan.layout
+        name = self.column.name
         rows = np.flatnonzero(self.column.observed)
         terms = layout.predictors(layout.mask(set(self.plan.predictors[name]))).design.terms
         ridge = Ridge(terms, layout.observed.numbers, rows, np.ones(len(rows)))
@@ -112,6 +122,7 @@ class Scorecard:
     def _correlation(self, x: Floats, y: Floats) -> float:
         if not np.ptp(x) or not np.ptp(y):
             return 0.0
-        x, y = x - x @ self.weights, y - y @ self.weights
+        x = x - x @ self.weights
+        y = y - y @ self.weights
         scale = np.sqrt((x * x @ self.weights) * (y * y @ self.weights))
         return float(x * y @ self.weights / (scale or 1))

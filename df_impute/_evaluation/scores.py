@@ -23,6 +23,7 @@ def transitions(true: Ints, predicted: Ints, n_classes: int) -> Ints:
 
 
 def d_parts(counts: Ints, costs: Floats) -> DParts:
+    """From (true, predicted) counts, and the cost of each such pair."""
     error_rate = float(1 - np.trace(counts) / counts.sum())
     worst = counts.sum(axis=1) @ costs.max(axis=1)
     relative_cost = float((counts * costs).sum() / worst) if worst else 0.0
@@ -32,7 +33,8 @@ def d_parts(counts: Ints, costs: Floats) -> DParts:
 def share_gaps(true: Ints, predicted: Ints, weights: Floats | None = None) -> Floats:
     """Each class's predicted share minus its true share."""
     n_classes = max(true.max(), predicted.max()) + 1
-    before, after = (np.bincount(codes, weights, n_classes) for codes in (true, predicted))
+    before = np.bincount(true, weights, n_classes)
+    after = np.bincount(predicted, weights, n_classes)
     return np.asarray(after / after.sum() - before / before.sum())
 
 
@@ -51,6 +53,7 @@ def distances(true: Floats, imputed: Floats, weights: Floats | None = None) -> t
     """The largest gap between the two distribution functions, and the area between them."""
     shares = [np.ones(len(x)) if weights is None else weights for x in (true, imputed)]
     points, places = np.unique(np.concatenate((true, imputed)), return_inverse=True)
+    # True values step the gap up, and imputed ones step it down.
     steps = np.concatenate((shares[0] / shares[0].sum(), -shares[1] / shares[1].sum()))
     gaps = np.abs(np.cumsum(np.bincount(places, steps)))[:-1]
     return float(gaps.max(initial=0)), float(gaps @ np.diff(points))

@@ -91,12 +91,15 @@ def _trial(
     hidden: Ints,
     seeds: list[int],
 ) -> Trial:
-    name, truth, given = study.name, study.questionnaire.resolved, study.methods[method]
+    name = study.name
+    truth = study.questionnaire.resolved
+    given = study.methods[method]
     rows = np.zeros(len(truth[name].values), dtype=bool)
     rows[hidden] = True
     request = replace(study.request, method={name: given}, columns=[name])
     holed = without(study.questionnaire, {name: rows})
-    if best_guess := bool(getattr(given, "best_guess", False)):
+    best_guess = bool(getattr(given, "best_guess", False))
+    if best_guess:
         # Shares are kept over all the cells that a method fills, so leave the real holes out.
         column = holed.table[name]
         column = replace(column, skipped=column.skipped | truth[name].missing)
@@ -106,7 +109,7 @@ def _trial(
     # Other threads would stretch the time on the clock.
     start = time.thread_time()
     for seed in seeds:
-        if not (best_guess and draws):
+        if not (best_guess and draws):  # a best guess is the same every time
             run = run_chains(plan, 1, seed, plan.sweeps, 1, {})
             draws.append(run.column(0, name).values[hidden])
         progress.tick()

@@ -8,7 +8,7 @@ from df_impute._display import text_tables
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
 from df_impute._frames.libraries import Frame
-from df_impute._missing_indicator.model_averaging import CRITERIA
+from df_impute._missing_indicator.model_averaging import CRITERIA, estimator_name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,9 +48,8 @@ class Averaged(Estimates[Frame]):
         That is the weight of the models that give it its own block. Near 0 its imputations are
         used, and near 1 they are set aside.
         """
-        return cast(
-            Frame, self._library.from_dict({k: v.copy() for k, v in self._patterns.items()})
-        )
+        columns = {name: values.copy() for name, values in self._patterns.items()}
+        return cast(Frame, self._library.from_dict(columns))
 
     def exp(self) -> Estimates[Frame]:
         """Odds or rate ratios, by the chosen criterion."""
@@ -75,12 +74,13 @@ class Averaged(Estimates[Frame]):
         return dict(zip(("term", *self.by), labels, strict=True))
 
     def _compared(self) -> dict[str, Estimates[Frame]]:
-        weighed = [criterion + "_selected" * self._selects for criterion in CRITERIA]
+        weighed = [estimator_name(criterion, self._selects) for criterion in CRITERIA]
         names = "complete", "fill_in", "grand", *weighed, "wals"
         return {name: self.estimators[name] for name in names if name in self.estimators}
 
     def _sections(self) -> list[tuple[str, dict[str, Any], Sequence[str]]]:
         title, main, notes = self._shown()
+        # Each term takes two lines: its estimates, and below them their standard errors.
         beside = {
             name: [cell for label in labels for cell in (label, "")]
             for name, labels in self._names().items()
@@ -92,9 +92,9 @@ class Averaged(Estimates[Frame]):
         for name in patterns.keys() - {"pattern", "n", *self.by}:
             digits = 0 if name == "parameters" else 3
             patterns[name] = [f"{value:.{digits}f}".replace("nan", "") for value in patterns[name]]
-        inclusion = ", and the probability that each needs its own block" * (
-            "parameters" in patterns
-        )
+        inclusion = ""
+        if "parameters" in patterns:
+            inclusion = ", and the probability that each needs its own block"
         return [
             (title, main, ()),
             ("Side by side, with standard errors", beside, ()),

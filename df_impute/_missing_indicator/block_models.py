@@ -55,7 +55,8 @@ class Blocks:
     """
 
     def __init__(self, layout: ParameterLayout, complete: Solution, parts: Sequence[Rows]) -> None:
-        self.layout, self.complete = layout, complete
+        self.layout = layout
+        self.complete = complete
         self.counts = np.array([len(part.y) for part in parts])
         self.parts = [self._rotated(part) for part in parts]
         self.separate = [self._separate(part) for part in parts[1:]]
@@ -71,7 +72,8 @@ class Blocks:
 
     def statistic(self) -> float:
         """The likelihood ratio of the grand model against the fill-in model."""
-        fill_in, grand = (self.model(np.full(len(self.sizes), own)) for own in (False, True))
+        fill_in = self.model(np.zeros(len(self.sizes), bool))
+        grand = self.model(np.ones(len(self.sizes), bool))
         return max(2 * (grand.log_likelihood - fill_in.log_likelihood), 0.0)
 
     def _prepare(self) -> None:
@@ -80,15 +82,18 @@ class Blocks:
         centre = fit(self.layout.family, everything.x, everything.y, offset=everything.offset)
         expansions = [centre.family.derivatives(centre.parameters, part) for part in self.parts]
         self._centre = centre
-        self._gradients, self._curvatures = map(np.array, zip(*expansions, strict=True))
+        self._gradients = np.array([gradient for gradient, _ in expansions])
+        self._curvatures = np.array([curvature for _, curvature in expansions])
 
     def _model(self, own: Mask, pooled: Mask) -> BlockFit:
+        """`pooled` marks the `parts` that share the parameters of the complete cases."""
         rows = _joined([part for part, joins in zip(self.parts, pooled, strict=True) if joins])
         step = solve(self._curvatures[pooled].sum(axis=0), self._gradients[pooled].sum(axis=0))
         result = self._fit_from(self._centre.parameters + step, rows)
         jacobian = self.complete.jacobian.copy()
         estimate = jacobian @ result.parameters
         if self.layout.family == "negative_binomial":
+            # Alpha is fitted as its logarithm.
             estimate[-1] = jacobian[-1, -1] = np.exp(result.parameters[-1])
         df = self.complete.residual_df + len(rows.y) - self.counts[0]
         covariance = jacobian @ result.covariance @ jacobian.T
@@ -96,13 +101,17 @@ class Blocks:
 
     def _fit_from(self, start: Floats, rows: Rows) -> Fit:
         """The start is usually so close that a bare step or two will do, at half the cost."""
-        name, family, parameters = self.layout.family, self._centre.family, start
-        for _ in range(0 if name == "negative_binomial" else 3):  # its steps are not Newton's
+        name = self.layout.family
+        family = self._centre.family
+        bare_steps = 0 if name == "negative_binomial" else 3  # its steps are not Newton's
+        parameters = start
+        for _ in range(bare_steps):
             with np.errstate(all="ignore"):
                 gradient, curvature = family.derivatives(parameters, rows)
             if not np.isfinite(curvature).all():
                 break
-            parameters = parameters + (step := solve(curvature, gradient))
+            step = solve(curvature, gradient)
+            parameters = parameters + step
             if gradient @ step < _LAST_STEP * len(rows.y):
                 information = family.information(parameters, rows)
                 result = Fit(
@@ -125,13 +134,21 @@ class Blocks:
         return np.column_stack([np.ones(len(x)), x]) if self.layout.family in ORDERED else x
 
     def _separate(self, part: Rows) -> Separate:
-        family, x = self.layout.family, self._with_constant(part.x)
-        x = basis_of(x, part.weights).apply(x)[:, int(family in ORDERED) :]
-        size = x.shape[1] * self.layout.equations + (family == "negative_binomial")
+        family = self.layout.family
+        ordered = family in ORDERED
+        x = self._with_constant(part.x)
+        x = basis_of(x, part.weights).apply(x)[:, int(ordered) :]
         classes = len(np.unique(part.y)) if family in WITH_CLASSES else 0
-        size += max(classes - 1, 1) if family in ORDERED else 0
-        if classes == 1:
-            return Separate(0.0, size, True)
+
+        # A block counts only the parameters that its own rows identify.
+        size = x.shape[1] * self.layout.equations
+        if family == "negative_binomial":
+            size += 1
+        if ordered:
+            size += max(classes - 1, 1)
+
+        if classes == 1:  # a constant outcome is predicted with certainty
+            return Separate(0.0, size, separated=True)
         result = fit(family, x, part.y, offset=part.offset)
         return Separate(result.log_likelihood, size, result.separated)
 
@@ -154,28 +171,36 @@ class LinearBlocks(Blocks):
     def statistic(self) -> float:
         if not self.common:
             return super().statistic()
-        count = self.counts.sum()  # Bartlett's correction makes this all but the exact F test
+        # Bartlett's correction makes this all but the exact F test.
+        count = self.counts.sum()
         factor = 1 - (self.layout.width + self.sizes.sum() / 2 + 1) / count
         return float(super().statistic() * factor)
 
     def _prepare(self) -> None:
         # Squares of y itself would lose digits, so these are of the complete cases' residuals.
         start = self.complete.fit.parameters
-        joined = (np.column_stack([p.x, p.y - p.predictor(start)]) for p in self.parts)
+        joined = (np.column_stack([part.x, part.y - part.predictor(start)]) for part in self.parts)
         self._cross = np.array([each.T @ each for each in joined])
 
     def _model(self, own: Mask, pooled: Mask) -> BlockFit:
         return self._least_squares(own, pooled, self.common)
 
     def _least_squares(self, own: Mask, pooled: Mask, common: bool) -> BlockFit:
-        cross, jacobian = self._cross[pooled].sum(axis=0), self.complete.jacobian[:, :-1]
+        cross = self._cross[pooled].sum(axis=0)  # (p + 1, p + 1), with the outcome last
         inverse = solve(cross[:-1, :-1], np.eye(self.layout.width))
-        step = inverse @ cross[:-1, -1]
-        squares, count = cross[-1, -1] - step @ cross[:-1, -1], self.counts[pooled].sum()
-        df, others = count - self.layout.width, self._maxima[own].sum()
+        step = inverse @ cross[:-1, -1]  # from the coefficients of the complete cases
+        squares = cross[-1, -1] - step @ cross[:-1, -1]
         if common:
-            squares, count = squares + np.dot(self._squares, own), self.counts.sum()
-            df, others = count - self.layout.width - self.sizes @ own, 0.0
+            # The patterns with a block of their own still add to the one residual variance.
+            squares += np.dot(self._squares, own)
+            count = self.counts.sum()
+            df = count - self.layout.width - self.sizes @ own
+            others = 0.0
+        else:
+            count = self.counts[pooled].sum()
+            df = count - self.layout.width
+            others = self._maxima[own].sum()
+        jacobian = self.complete.jacobian[:, :-1]
         return BlockFit(
             jacobian @ (self.complete.fit.coefficients + step),
             squares / df * jacobian @ inverse @ jacobian.T,
@@ -201,6 +226,7 @@ def _profile(squares: float, count: int) -> float:
 
 
 def _joined(parts: Sequence[Rows]) -> Rows:
-    x = np.concatenate([part.x.T for part in parts], axis=1).T
-    y, offset = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "offset"))
+    x = np.concatenate([part.x.T for part in parts], axis=1).T  # stays in column order
+    y = np.concatenate([part.y for part in parts])
+    offset = np.concatenate([np.asarray(part.offset) for part in parts])
     return replace(parts[0], x=x, y=y, weights=np.ones(len(y)), offset=offset)

@@ -16,7 +16,7 @@ from df_impute._estimation.regression.single_fit import (
     unestimated,
 )
 from df_impute._missing_indicator.block_models import BlockFit, Blocks, LinearBlocks
-from df_impute._missing_indicator.model_averaging import weigh
+from df_impute._missing_indicator.model_averaging import estimator_name, weigh
 from df_impute._missing_indicator.wals import MAX_AUXILIARY, wals
 from df_impute._numerics.linear.families import Rows
 from df_impute.errors import DataError, few
@@ -56,6 +56,8 @@ class DomainComparison:
 
 @dataclass(frozen=True)
 class Comparer:
+    """Fits all the estimators to one domain of one frame."""
+
     layout: ParameterLayout
     terms: Sequence[str]
     common_variance: bool
@@ -78,7 +80,9 @@ class Comparer:
         ]
         counts = np.array([len(block) for block in split.blocks])
         weighted = np.array([part.weights.sum() for part in parts])
-        result = DomainComparison(counts, weighted, separate, counts * np.nan, counts < 0)
+        sizes = np.full(len(counts), np.nan)
+        separated = np.zeros(len(counts), bool)
+        result = DomainComparison(counts, weighted, separate, sizes, separated)
         if design is None:
             self._average(result, complete, parts, rng, tick)
             return result
@@ -95,22 +99,27 @@ class Comparer:
         rng: np.random.Generator,
         tick: Callable[[], None],
     ) -> None:
+        """Fill in the `result` with the models that weigh likelihoods."""
         present = np.flatnonzero(result.counts)  # where= may empty a pattern in this frame
-        parts, others = [parts[i] for i in present], present[1:]
+        parts = [parts[i] for i in present]
+        others = present[1:]  # all but the complete cases
         linear = self.layout.family == "gaussian"
-        blocks = (
-            LinearBlocks(self.layout, complete, parts, self.common_variance)
-            if linear
-            else Blocks(self.layout, complete, parts)
-        )
-        result.sizes[1:], result.statistic = 0, blocks.statistic()
+        blocks: Blocks
+        if linear:
+            blocks = LinearBlocks(self.layout, complete, parts, self.common_variance)
+        else:
+            blocks = Blocks(self.layout, complete, parts)
+        result.statistic = blocks.statistic()
+        result.sizes[1:] = 0
         result.sizes[others] = blocks.sizes
         result.separated[others] = [each.separated for each in blocks.separate]
+
         result.models["complete"] = blocks.complete_cases()
-        for name, own in {"fill_in": False, "grand": True}.items():
-            result.models[name] = blocks.model(np.full(len(others), own))
+        result.models["fill_in"] = blocks.model(np.zeros(len(others), bool))
+        result.models["grand"] = blocks.model(np.ones(len(others), bool))
         for criterion, weighing in weigh(blocks, self.max_models, self.frames, rng, tick).items():
-            for name, each in zip((criterion, f"{criterion}_selected"), weighing, strict=True):
+            for selects, each in ((False, weighing.average), (True, weighing.best)):
+                name = estimator_name(criterion, selects)
                 result.models[name] = each.model
                 result.inclusion[name] = np.full(len(result.counts), np.nan)
                 result.inclusion[name][others] = each.inclusion
@@ -127,15 +136,18 @@ class Comparer:
             solution = Solution.of(self.layout, data)
         except DataError as error:
             raise DataError(f"{start} cannot be fitted. {error}") from None
-        if (lost := np.isnan(solution.estimate)).any():
+        lost = np.isnan(solution.estimate)
+        if lost.any():
             raise DataError(
                 f"{start} give no estimate of {few(np.array(self.terms)[lost])}: a level is "
                 f"absent, terms are collinear, or they predict the outcome perfectly. {remedy}"
             )
-        if self.layout.family == "gaussian" and (
-            np.exp(solution.fit.parameters[-1] / 2) <= 1e-13 * np.abs(data.y).max() + 1e-40
-        ):
-            raise DataError(f"{start} are fitted exactly. Drop the terms that define the outcome.")
+        if self.layout.family == "gaussian":
+            residual_spread = np.exp(solution.fit.parameters[-1] / 2)
+            if residual_spread <= 1e-13 * np.abs(data.y).max() + 1e-40:
+                raise DataError(
+                    f"{start} are fitted exactly. Drop the terms that define the outcome."
+                )
         return solution
 
     def _separate(self, part: Rows, rows: Ints, design: Design | None) -> Regressed:

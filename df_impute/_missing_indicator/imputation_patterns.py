@@ -9,7 +9,8 @@ from df_impute._arrays.array_types import Ints, Mask
 from df_impute._arrays.grouping import cross, members
 
 MAX_BLOCKS = 100
-COMPLETE, MERGED = "(complete)", "(rare patterns)"
+COMPLETE = "(complete)"
+MERGED = "(rare patterns)"
 
 
 class Patterns:
@@ -27,6 +28,7 @@ class Patterns:
     """
 
     def __init__(self, names: Sequence[str], holes: Iterable[Mask], min_rows: int) -> None:
+        # A pattern counts with the most rows that it has in any frame.
         counts: Counter[tuple[bool, ...]] = Counter()
         for marks in holes:
             codes, keys = _distinct(marks)
@@ -35,18 +37,22 @@ class Patterns:
         common = [key for key in order if counts[key] >= min_rows][: MAX_BLOCKS - 1]
         self.merged = len(order) - len(common)
         if self.merged == 1:  # nothing to merge it with
-            common, self.merged = order, 0
+            common = order
+            self.merged = 0
         self._blocks = {key: i for i, key in enumerate([(False,) * len(names), *common])}
         self.labels = [COMPLETE, *(" + ".join(np.array(names)[list(key)]) for key in common)]
-        self.labels += [MERGED] * bool(self.merged)
+        if self.merged:
+            self.labels.append(MERGED)
 
     def split(self, holes: Mask) -> list[Ints]:
         """The positions of each block's rows."""
         codes, keys = _distinct(holes)
-        block = np.array([self._blocks.get(key, len(self._blocks)) for key in keys], int)[codes]
-        return members(block, len(self.labels))
+        merged_block = len(self._blocks)
+        block = np.array([self._blocks.get(key, merged_block) for key in keys], int)
+        return members(block[codes], len(self.labels))
 
 
 def _distinct(holes: Mask) -> tuple[Ints, list[tuple[bool, ...]]]:
+    """The number of each row's pattern, and the patterns."""
     codes, example = cross(np.packbits(holes, axis=1).T.astype(np.intp), len(holes))
     return codes, list(map(tuple, holes[example].tolist()))

@@ -34,7 +34,10 @@ class ImputedCells:
         names: Sequence[str],
         flags: Mapping[str, str] | None,
     ) -> None:
-        self.completed, self.schema, self.names, self.flags = completed, schema, names, flags
+        self.completed = completed
+        self.schema = schema
+        self.names = names
+        self.flags = flags
         if flags is not None:
             completed.table(0, list(flags))  # refuses a misspelt column
 
@@ -42,7 +45,8 @@ class ImputedCells:
         """(rows, names). A derived column counts as imputed where one of its inputs is."""
         if self.flags is None:
             return np.column_stack([self._original[name].missing for name in names])
-        marks = np.zeros((len(self.completed.table(frame, names[:1])[names[0]].values), len(names)))
+        first = self.completed.table(frame, names[:1])[names[0]]
+        marks = np.zeros((len(first.values), len(names)))
         for place, name in enumerate(names):
             inputs = self.schema.with_ancestors([name]) if name in self.schema.derived else [name]
             for flagged in self.flags.keys() & set(inputs):
@@ -67,7 +71,8 @@ class ImputedCells:
         if isinstance(self.completed, Drawn):
             table = self.completed.run.table
             return table | self.completed.table(0, [n for n in self.names if n not in table])
-        if (source := getattr(self.completed, "source", None)) is None:
+        source = self.completed.source
+        if source is None:
             raise DataError(
                 "It is not known which cells were imputed, as happens after pipe or "
                 f"from_frames. {_REMEDY}"
@@ -91,7 +96,8 @@ class IndicatorRegression(Regression):
     def __init__(
         self, formula: Formula, family: str, universe: Universe, holes: ImputedCells
     ) -> None:
-        self.holes, self.dropped = holes, 0
+        self.holes = holes
+        self.dropped = 0
         self.inputs = list(holes.names)
         # Without a design the models are weighed by their likelihoods, and have those errors.
         robust = False if universe.sample.independent else None

@@ -24,7 +24,7 @@ from df_impute._missing_indicator.averaged_result import Averaged
 from df_impute._missing_indicator.competing_estimators import Comparer, DomainComparison, Split
 from df_impute._missing_indicator.imputation_patterns import COMPLETE, Patterns
 from df_impute._missing_indicator.imputed_cells import ImputedCells, IndicatorRegression
-from df_impute._missing_indicator.model_averaging import CRITERIA
+from df_impute._missing_indicator.model_averaging import CRITERIA, estimator_name
 from df_impute._missing_indicator.wals import MAX_AUXILIARY
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, check_family
 from df_impute._runtime import limits
@@ -47,6 +47,8 @@ _CAUTION = (
 
 @dataclass(frozen=True)
 class Options:
+    """The keywords of `missing_indicator`, checked."""
+
     family: str
     criterion: str
     select: bool
@@ -59,7 +61,8 @@ class Options:
 
     def __post_init__(self) -> None:
         check_family(self.family)
-        if self.criterion not in (known := (*CRITERIA, "wals", *_ENDS)):
+        known = (*CRITERIA, "wals", *_ENDS)
+        if self.criterion not in known:
             hint = suggestion(self.criterion, known)
             raise ValueError(f"There is no criterion {self.criterion!r}. {hint}")
         if self.select and self.criterion not in CRITERIA:
@@ -138,7 +141,7 @@ def estimate(model: IndicatorRegression, options: Options, library: Library) -> 
     separate = pool(frame.separate for frame in frames)
     deltas = wrap(_differences(separate), "each pattern less the complete cases", "pattern")
     test, verdict = _test(frames, deltas.pooled, universe.sample.independent)
-    chosen = estimators[options.criterion + "_selected" * options.select]
+    chosen = estimators[estimator_name(options.criterion, options.select)]
     return Averaged(
         chosen.pooled,
         library,
@@ -177,7 +180,9 @@ def _analyse(
         model.layout, model.terms, options.variance == "common", options.max_models, universe.m
     )
     blocks = [
-        (x, *d) for d, each in zip(universe.domains, patterns, strict=True) for x in each.labels
+        (label, *domain)
+        for domain, each in zip(universe.domains, patterns, strict=True)
+        for label in each.labels
     ]
     seeds = np.random.SeedSequence(seed).spawn(universe.m)
 
@@ -201,8 +206,10 @@ def _analyse(
         "Averaging",
         cells >= _CELLS_WORTH_THREADS,
     )
-    flags = np.any([np.concatenate([d.separated for d in f.domains]) for f in frames], axis=0)
-    if separated := [block[0] for block, flag in zip(blocks, flags, strict=True) if flag]:
+    by_frame = [np.concatenate([each.separated for each in frame.domains]) for frame in frames]
+    flags = np.any(by_frame, axis=0)
+    separated = [block[0] for block, flag in zip(blocks, flags, strict=True) if flag]
+    if separated:
         warn(
             f"In the patterns {few(separated)} the outcome is predicted perfectly in some rows. "
             "They count with the supremum of their likelihood. Raise min_rows= to merge them."
@@ -217,13 +224,16 @@ def _analyse_frame(
     design: Design | None,
     seed: np.random.SeedSequence,
 ) -> Analysed:
-    (comparer, domains, blocks), rng, compared = shared, np.random.default_rng(seed), []
+    comparer, domains, blocks = shared
+    rng = np.random.default_rng(seed)
+    compared = []
     for domain, split in zip(domains, splits, strict=True):
         try:
             compared.append(comparer.compare(split, design, rng, progress.tick))
         except DataError as error:
             raise DataError(f"In the domain {few(domain)}: {error}" if domain else error) from None
-    fits, size = [fit for each in compared for fit in each.separate], comparer.layout.size
+    fits = [fit for each in compared for fit in each.separate]
+    size = comparer.layout.size
     separate = Analysis(
         [(term, *block) for block in blocks for term in comparer.terms],
         np.concatenate([fit.estimate for fit in fits]),
@@ -238,7 +248,9 @@ def _analyse_frame(
         for name in (*compared[0].models, *compared[0].ends)
         if all(name in each.models or name in each.ends for each in compared)
     }
-    return Analysed([replace(c, separate=[], ends={}) for c in compared], estimators, separate)
+    # The fits hold a line for each row, which need not outlive their frame.
+    summaries = [replace(each, separate=[], ends={}) for each in compared]
+    return Analysed(summaries, estimators, separate)
 
 
 def _side_by_side(
@@ -250,7 +262,7 @@ def _side_by_side(
         covariance = covariance_of([each.ends[name] for each in domains], design)
     else:
         covariance = block_diagonal([each.models[name].covariance for each in domains])
-    used = slice(1 if name == "complete" else None)
+    used = slice(1) if name == "complete" else slice(None)  # the blocks whose rows count
     lines = [
         (model.df, each.counts[used].sum(), each.weighted[used].sum())
         for model, each in zip(models, domains, strict=True)
@@ -296,7 +308,8 @@ def _test(
         # squared t-ratio needs no inverse; its df are Satterthwaite's.
         correlation = known.covariance / np.outer(known.std_error, known.std_error)
         statistic = float(np.sum(known.estimate**2 / known.std_error**2)) / len(correlation)
-        df1, df2 = len(correlation) ** 2 / np.sum(correlation**2), float(np.median(known.df))
+        df1 = len(correlation) ** 2 / np.sum(correlation**2)
+        df2 = float(np.median(known.df))
         test = joint_tests.JointTest("Satterthwaite", statistic, df1, df2, float(known.riv.mean()))
     return test, f"All δ are zero? {test}."
 
@@ -305,6 +318,7 @@ def _pattern_table(
     model: IndicatorRegression, patterns: list[Patterns], frames: list[Analysed], select: bool
 ) -> dict[str, Any]:
     def mean(lines: Any) -> Any:
+        """Over the frames in which a pattern occurs, from arrays by frame and domain."""
         values = np.ma.masked_invalid([np.concatenate(line) for line in lines])
         return values.mean(axis=0).filled(np.nan)
 
@@ -315,7 +329,7 @@ def _pattern_table(
     columns["n"] = mean([d.counts * 1.0 for d in f.domains] for f in frames)
     if universe.sample.independent:
         columns["parameters"] = mean([d.sizes for d in f.domains] for f in frames)
-        for name in (criterion + "_selected" * select for criterion in CRITERIA):
+        for name in (estimator_name(criterion, select) for criterion in CRITERIA):
             columns[name] = mean([d.inclusion[name] for d in f.domains] for f in frames)
     return columns
 
@@ -323,7 +337,8 @@ def _pattern_table(
 def _notes(
     model: IndicatorRegression, patterns: list[Patterns], options: Options, seed: int
 ) -> list[str]:
-    notes, universe = model.notes, model.universe
+    universe = model.universe
+    notes = model.notes
     notes += estimate_warnings.few_units(universe.schema, universe.sample, options.df)
     if universe.sample is INDEPENDENT:
         notes.append("Any design is ignored: the rows count as independent and unweighted.")

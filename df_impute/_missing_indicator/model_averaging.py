@@ -32,12 +32,18 @@ class Weighing(NamedTuple):
     best: Average
 
 
+def estimator_name(criterion: str, selects: bool) -> str:
+    """What results call the average by a criterion, or the best model by it."""
+    return f"{criterion}_selected" if selects else criterion
+
+
 def weigh(
     blocks: Blocks, max_models: int, frames: int, rng: np.random.Generator, tick: Callable[[], None]
 ) -> dict[str, Weighing]:
     """The average and the best model, by each criterion, in one of so many `frames`."""
-    count, rows = len(blocks.sizes), blocks.counts.sum()
-    prices = 2, 2 * np.log(max(blocks.sizes.sum(), 1)), np.log(rows)  # of one parameter
+    count = len(blocks.sizes)
+    # What AIC, RIC and BIC charge for one parameter.
+    prices = [2, 2 * np.log(max(blocks.sizes.sum(), 1)), np.log(blocks.counts.sum())]
     found = {}
 
     @lru_cache(max(_CACHED_NUMBERS // blocks.layout.size**2, 8))
@@ -51,7 +57,8 @@ def weigh(
         tick()
         return float(fitted(own).log_likelihood - price * (blocks.sizes @ own) / 2)
 
-    scores, sampled = [partial(penalised, price) for price in prices], 2**count > max_models
+    scores = [partial(penalised, price) for price in prices]
+    sampled = 2**count > max_models
     # Patterns that err alike agree with each other, which makes peaks that no single change joins.
     # A peak that is hard to find by one criterion is often easy by another.
     shares = np.linspace(0, 1, max(_STARTS_IN_ALL // frames, 3))
@@ -61,7 +68,8 @@ def weigh(
         if not sampled:
             models = np.array(list(product([False, True], repeat=count)), bool)
             weights = special.softmax([score(own) for own in models])
-            inclusion, best = weights @ models, models[weights.argmax()]
+            inclusion = weights @ models
+            best = models[weights.argmax()]
         else:
             scans = max(max_models // count, _FEWEST_SCANS, _SCANS_IN_ALL // frames)
             models, weights, inclusion = _sample(score, peaks, scans, rng)
@@ -75,11 +83,14 @@ def _mixture(fitted: Callable[[Mask], BlockFit], models: Mask, weights: Floats) 
     """The variance of the mixture adds the models' disagreement to their own variances."""
     used = weights > _NEGLIGIBLE
     weights = weights[used] / weights[used].sum()
-    estimates, within, df = [], np.zeros(1), 0.0
+    estimates = []
+    within = np.zeros(1)
+    df = 0.0
     for own, weight in zip(models[used], weights, strict=True):
         model = fitted(own)
         estimates.append(model.estimate)
-        within, df = within + weight * model.covariance, df + weight * model.df
+        within = within + weight * model.covariance
+        df += weight * model.df
     mean = weights @ np.array(estimates)
     gaps = np.array(estimates) - mean
     return BlockFit(mean, within + (gaps.T * weights) @ gaps, df, np.nan)
@@ -97,6 +108,7 @@ def _sample(
     peaks = sorted(np.unique([_climb(score, start) for start in starts], axis=0), key=score)
     count = len(starts[0])
     own = peaks[-1]
+    # A move flips one block, or leaps between the highest peak and another.
     moves = [*np.eye(count, dtype=bool), *(own ^ peak for peak in peaks[:-1])]
     weights: dict[bytes, float] = defaultdict(float)
     inclusion = np.zeros(count)
@@ -104,7 +116,8 @@ def _sample(
     for scan in range(scans):
         if scan == scans // 3:
             around = ((peak ^ move).tobytes() for peak in peaks for move in moves)
-            met, weights = list(dict.fromkeys([*weights, *around])), defaultdict(float)
+            met = list(dict.fromkeys([*weights, *around]))
+            weights = defaultdict(float)
         for block, move in enumerate(moves):
             other = own ^ move
             chance = float(special.expit(score(other) - score(own)))
@@ -113,12 +126,17 @@ def _sample(
             if block < count:
                 inclusion[block] += chance if other[block] else 1 - chance
             own = other if rng.random() < chance else own
-    total, together = sum(weights.values()), sum(weights[key] for key in met)
+
+    total = sum(weights.values())
+    together = sum(weights[key] for key in met)
     exact = special.softmax([score(np.frombuffer(key, bool)) for key in met])
     weights.update(zip(met, together * exact, strict=True))
     models = np.array([np.frombuffer(key, bool) for key in weights])
-    shares, trust = np.array(list(weights.values())) / total, together / total
-    return models, shares, trust * shares @ models + (1 - trust) * inclusion / scans
+    shares = np.array(list(weights.values())) / total
+    # The exact weights decide the inclusion as far as their models hold the weight.
+    trust = together / total
+    inclusion = trust * shares @ models + (1 - trust) * inclusion / scans
+    return models, shares, inclusion
 
 
 def _climb(score: Callable[[Mask], float], own: Mask) -> Mask:
@@ -128,5 +146,6 @@ def _climb(score: Callable[[Mask], float], own: Mask) -> Mask:
         moved = False
         for move in np.eye(len(own), dtype=bool):
             if score(own ^ move) > score(own):
-                own, moved = own ^ move, True
+                own = own ^ move
+                moved = True
     return own

@@ -21,15 +21,17 @@ def wals(parts: Sequence[Rows]) -> BlockFit:
     # A pattern's triangular factor has the same cross products as its rows, and is much shorter.
     joined = (np.column_stack([part.x, part.y - part.offset]) for part in parts)
     factors = [np.asarray(np.linalg.qr(each, mode="r")) for each in joined]
-    kept = [
-        np.zeros(parts[0].x.shape[1], bool),
-        *(basis_of(p.x, p.weights).kept for p in parts[1:]),
-    ]
-    z = block_diag(*(r[:, :-1][:, own] for r, own in zip(factors, kept, strict=True)))
     stacked = np.vstack(factors)
-    y, (focus, triangle) = stacked[:, -1], np.linalg.qr(stacked[:, :-1])
+    y = stacked[:, -1]
+    focus, triangle = np.linalg.qr(stacked[:, :-1])
     inverse = np.linalg.inv(triangle)
 
+    # The auxiliary regressors z: each pattern's own copy of the columns that it identifies.
+    kept = [np.zeros(parts[0].x.shape[1], bool)]
+    kept += [basis_of(part.x, part.weights).kept for part in parts[1:]]
+    z = block_diag(*(factor[:, :-1][:, own] for factor, own in zip(factors, kept, strict=True)))
+
+    # Along orthogonal axes of what z adds to the focus regressors, the t-ratios are independent.
     rest = z - focus @ (focus.T @ z)
     lengths = np.linalg.norm(rest, axis=0)
     axes, roots, turn = np.linalg.svd(rest / lengths, full_matrices=False)
@@ -37,10 +39,13 @@ def wals(parts: Sequence[Rows]) -> BlockFit:
     scores = axes.T @ residual
     df = sum(len(part.y) for part in parts) - focus.shape[1] - z.shape[1]
     spread = np.linalg.norm(residual - axes @ scores) / np.sqrt(df)
+
+    # Shrink each of them on its own, and carry the result back to the coefficients.
     mean, variance = laplace_posterior(scores / spread)
-    leak = inverse @ focus.T @ (z / lengths) @ turn.T / roots  # from each axis into the estimates
+    leak = inverse @ focus.T @ (z / lengths) @ turn.T / roots  # (p, axes)
+    estimate = inverse @ (focus.T @ y) - spread * leak @ mean
     covariance = spread**2 * (inverse @ inverse.T + (leak * variance) @ leak.T)
-    return BlockFit(inverse @ (focus.T @ y) - spread * leak @ mean, covariance, df, np.nan)
+    return BlockFit(estimate, covariance, df, np.nan)
 
 
 def laplace_posterior(ratios: Floats) -> tuple[Floats, Floats]:
@@ -53,6 +58,9 @@ def laplace_posterior(ratios: Floats) -> tuple[Floats, Floats]:
     """
     x = np.abs(ratios)
     below = special.log_ndtr(x - _RATE)
+    # The posterior chance of the ratio's own sign, less that of the other sign.
     h = -np.tanh((2 * _RATE * x + special.log_ndtr(-x - _RATE) - below) / 2)
     hazard = np.exp(-0.5 * (x - _RATE) ** 2 - LOG_ROOT_TWO_PI - below)
-    return np.sign(ratios) * (x - _RATE * h), 1 + _RATE**2 * (1 - h**2) - _RATE * (1 + h) * hazard
+    mean = np.sign(ratios) * (x - _RATE * h)
+    variance = 1 + _RATE**2 * (1 - h**2) - _RATE * (1 + h) * hazard
+    return mean, variance

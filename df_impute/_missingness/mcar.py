@@ -16,7 +16,8 @@ from df_impute._numerics.linear.multivariate_normal import fit_normal, patterns
 from df_impute.errors import DataError
 
 MAX_LEVELS = 12
-QUICK_WORK, MAX_WORK = 5_000_000, 50_000_000
+QUICK_WORK = 5_000_000  # up to here, printing the missingness runs the test unasked
+MAX_WORK = 50_000_000
 _COLLINEAR = 1e-3
 # Keeps the covariance invertible where a column is a sum of others, and is too small to hide that.
 _RIDGE = 1e-6
@@ -42,8 +43,11 @@ def work(columns: Sequence[Column]) -> float:
         return 0.0
     widths = np.array([len(c.support) - 1 if c.kind is Kind.NOMINAL else 1 for c in columns])
     distinct, which = patterns(np.column_stack([column.missing for column in columns]))
-    holes, terms = (distinct @ widths).astype(float), float(widths.sum())
-    return float((np.bincount(which) + 5) @ holes**2 + (len(which) / 100 + terms) * terms**2)
+    holes = (distinct @ widths).astype(float)  # (patterns,) the terms that each lacks
+    terms = float(widths.sum())
+    expectation = (np.bincount(which) + 5) @ holes**2
+    maximisation = (len(which) / 100 + terms) * terms**2
+    return float(expectation + maximisation)
 
 
 def little_test(columns: Sequence[Column], design: Design) -> McarTest:
@@ -75,7 +79,8 @@ def little_test(columns: Sequence[Column], design: Design) -> McarTest:
     pattern = patterns(np.isnan(x[:, kept]))[1]
     stretch = max(1 + _excess_variance(columns, rows, pattern) / (2 * df), 1)
     scale = stretch * max(1 + _excess_mean(x[:, kept], rows, pattern, design) / df, 1)
-    if chdtrc(df / stretch, chdtri(df, 0.05) / scale) <= TOLERATED_SIZE:
+    size_of_textbook_test = chdtrc(df / stretch, chdtri(df, 0.05) / scale)
+    if size_of_textbook_test <= TOLERATED_SIZE:
         return McarTest(statistic, df, float(chdtrc(df, statistic)), names)
     return McarTest(statistic, df, float(chdtrc(df / stretch, statistic / scale)), names)
 
@@ -104,7 +109,8 @@ def _excess_mean(x: Floats, rows: Ints, pattern: Ints, design: Design) -> float:
     """
     from scipy import sparse
 
-    if (clusters := _unweighted_clusters(design)) is None:
+    clusters = _unweighted_clusters(design)
+    if clusters is None:
         return 0.0
     sizes = np.bincount(pattern)
     excess = 0.0
@@ -122,7 +128,8 @@ def _excess_mean(x: Floats, rows: Ints, pattern: Ints, design: Design) -> float:
 def _unweighted_clusters(design: Design) -> Design | None:
     """The design without its weights and corrections, or None if it has no clusters."""
     ones = np.ones(len(design.weights))
-    if (replicates := design.replicates) is not None:
+    replicates = design.replicates
+    if replicates is not None:
         factors = replicates.weights / np.where(design.weights > 0, design.weights, np.inf)
         return Design(
             ones, design.df, (), replace(replicates, weights=factors, mse=False, off_scale=None)
@@ -141,7 +148,8 @@ def _terms(column: Column) -> list[Floats]:
 
 def _independent(covariance: Floats) -> list[int]:
     """The terms that earlier ones do not determine."""
-    kept, left = [], covariance.copy()
+    kept = []
+    left = covariance.copy()  # given the terms that are kept so far
     for term in range(len(left)):
         if left[term, term] > _COLLINEAR * covariance[term, term]:
             kept.append(term)
@@ -150,6 +158,7 @@ def _independent(covariance: Floats) -> list[int]:
 
 
 def _distance(centred: Floats, covariance: Floats) -> tuple[float, int]:
+    """The statistic and its df: over the patterns, the Mahalanobis distances of their means."""
     distinct, which = patterns(np.isnan(centred))
     sums = np.column_stack([np.bincount(which, np.nan_to_num(term)) for term in centred.T])
     precision = np.linalg.inv(covariance)
@@ -159,4 +168,6 @@ def _distance(centred: Floats, covariance: Floats) -> tuple[float, int]:
     for place, holes in enumerate(distinct):
         pull = pulls[place, holes]
         distances[place] -= pull @ np.linalg.solve(precision[np.ix_(holes, holes)], pull)
-    return float((distances / np.bincount(which)).sum()), int((~distinct).sum()) - len(covariance)
+    statistic = float((distances / np.bincount(which)).sum())
+    observed_means = int((~distinct).sum())
+    return statistic, observed_means - len(covariance)

@@ -40,7 +40,8 @@ class Missingness(Generic[Frame]):
     ):
         if not names:
             raise DataError("There is no column to describe. Name some that are not ids.")
-        self._questionnaire, self._library = questionnaire, library
+        self._questionnaire = questionnaire
+        self._library = library
         self._sample = sample
         self._columns = [questionnaire.resolved[name] for name in names]
 
@@ -57,7 +58,8 @@ class Missingness(Generic[Frame]):
     def patterns(self) -> Frame:
         """Each set of columns that are missing or undetermined together, the most common first."""
         distinct, which = patterns(np.column_stack([column.missing for column in self._columns]))
-        counts, names = np.bincount(which), np.array([column.name for column in self._columns])
+        counts = np.bincount(which)
+        names = np.array([column.name for column in self._columns])
         order = np.argsort(-counts, kind="stable")
         table = {
             "rows": counts[order],
@@ -107,17 +109,19 @@ class Missingness(Generic[Frame]):
         incomplete = np.logical_or.reduce([column.missing for column in self._columns])
         title = f"{np.count_nonzero(incomplete):,} of {len(incomplete):,} rows have missing cells"
         holed = [i for i, column in enumerate(self._columns) if not column.observed.all()]
+        # Only the columns with holes are listed, and only the kinds of hole that occur.
         shown = {
             key: [values[i] for i in holed]
             for key, values in self._counts.items()
             if holed and (any(values) or key not in ("skipped", "undetermined", "bracketed"))
         }
         complete = [column.name for column in self._columns if column.observed.all()]
-        notes = [f"Complete: {few(complete, 10)}."] * bool(complete)
+        notes = [f"Complete: {few(complete, 10)}."] if complete else []
         return title, shown, [*notes, self._verdict()]
 
     def _verdict(self) -> str:
-        if (work := mcar.work(self._tested)) > mcar.MAX_WORK:
+        work = mcar.work(self._tested)
+        if work > mcar.MAX_WORK:
             return "For Little's test, choose fewer columns with missingness(columns=[...])."
         if work > mcar.QUICK_WORK:
             return "Little's test is slow here, so it waits for .mcar_test."

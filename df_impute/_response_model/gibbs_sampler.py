@@ -1,5 +1,6 @@
 """The sampler of the response model: covariates by CART, unknown flags, then the probit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -46,7 +47,8 @@ def current(chain: Chain, names: Sequence[str], rows: Ints) -> ArrayTable:
     table = {name: chain.plan.table[name] for name in names}
     for name in names:
         values = chain.state.cells[name].values.astype(np.float64, copy=False)
-        if len(empty := rows[np.isnan(values[rows])]):
+        empty = rows[np.isnan(values[rows])]
+        if len(empty):
             raise DataError(
                 f"{name!r} is skipped or cannot be drawn in row {empty[0]}, and the model needs it "
                 "for everyone who was asked to take part. Declare skip_values= for it, or drop it."
@@ -93,25 +95,39 @@ class Sampler:
     def run(
         self, progress: Progress, seed: np.random.SeedSequence, sweeps: int, burn_in: int
     ) -> Trace:
-        chain, rows, build = self.plan.begin(seed), self.margins.rows, self.margins.build
-        rng, redraws = chain.context.rng, any(self.plan.repeats)
-        y, unknown = self.y.copy(), np.flatnonzero(np.isnan(self.y))
+        """Run one chain."""
+        chain = self.plan.begin(seed)
+        rng = chain.context.rng
+        rows = self.margins.rows
+        build = self.margins.build
+        redraws = any(self.plan.repeats)
+        changing = [name for name in self.names if name in self.plan.rows]
+
+        y = self.y.copy()
+        unknown = np.flatnonzero(np.isnan(y))
         table = current(chain, self.names, rows)
-        x, changing = build(table, rows), [name for name in self.names if name in self.plan.rows]
+        x = build(table, rows)
         parameters = self.probit.start(np.delete(x, unknown, 0), np.delete(y, unknown), rng)
-        kept, effects, sums = [], [], np.zeros((2, len(y)))
-        every = -(-(sweeps - burn_in) // _MEASURED_SWEEPS)
+
+        kept = []
+        effects = []
+        sums = np.zeros((2, len(y)))  # of the chance to take part, and of the flag
+        every = math.ceil((sweeps - burn_in) / _MEASURED_SWEEPS)
         for sweep in range(-burn_in, sweeps - burn_in):
             if redraws:
                 chain.sweep(first=False)
                 table |= current(chain, changing, rows)
-                old, x = x, build(table, rows)
-                parameters = self.probit.follow(parameters, old, x, self.y)
-            predictor = x @ parameters.coefficients + parameters.intercepts
+                old_x = x
+                x = build(table, rows)
+                parameters = self.probit.follow(parameters, old_x, x, self.y)
+
             # The flags are drawn with the latent values integrated out, so those must come next.
+            predictor = x @ parameters.coefficients + parameters.intercepts
             y[unknown] = self.quotas.draw(predictor[unknown], rng)
             parameters = self.probit.update(x, y, predictor, parameters.variance, rng)
+
             if redraws and self.plan.flag is not None:
+                # The new flags predict the covariates in the next sweep.
                 holes = self.plan.table[self.plan.flag].missing[rows]
                 chain.state.set(self.plan.flag, rows[holes], self.codes[y[holes].astype(np.intp)])
             if sweep >= 0:
@@ -119,9 +135,11 @@ class Sampler:
             if sweep >= 0 and sweep % every == 0:
                 fixed = x @ parameters.coefficients
                 effects.append(self.margins.at(table, fixed, parameters))
-                sums += special.ndtr(fixed + parameters.intercepts), y
+                sums[0] += special.ndtr(fixed + parameters.intercepts)
+                sums[1] += y
             progress.tick()
-        return Trace(np.array(kept), np.array(effects), *(sums / len(effects)))
+        propensity, took_part = sums / len(effects)
+        return Trace(np.array(kept), np.array(effects), propensity, took_part)
 
 
 def sample_complete(
@@ -132,8 +150,10 @@ def sample_complete(
     burn_in: int,
 ) -> Floats:
     """One chain of the probit model, on an x and a y without holes."""
-    (probit, x, y), rng = data, np.random.default_rng(seed)
-    parameters, draws = probit.start(x, y, rng), []
+    probit, x, y = data
+    rng = np.random.default_rng(seed)
+    parameters = probit.start(x, y, rng)
+    draws = []
     for _ in range(sweeps):
         predictor = x @ parameters.coefficients + parameters.intercepts
         parameters = probit.update(x, y, predictor, parameters.variance, rng)

@@ -34,6 +34,8 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class MarginalEffects:
+    """Computes the effects of the `variables` at one draw, as means over the `rows`."""
+
     build: Builder
     rows: Ints
     variables: Sequence[Variable]
@@ -43,11 +45,13 @@ class MarginalEffects:
 
         `fixed` is the predictor without the intercepts.
         """
+        # Integrating out a normal intercept leaves a probit with a flatter predictor.
         shrink = 1 / np.sqrt(1 + parameters.variance)
 
         def both(predictor: Floats) -> Floats:
             return np.array([predictor + parameters.intercepts, predictor * shrink])
 
+        # (2, rows) the slope of the chance to take part in the fixed predictor.
         density = np.exp(-0.5 * both(fixed) ** 2 - LOG_ROOT_TWO_PI) * [[1], [shrink]]
         effects = []
         for variable in self.variables:
@@ -64,6 +68,7 @@ class MarginalEffects:
         return np.array(effects).reshape(-1, 2).T
 
     def _slopes(self, table: ArrayTable, name: str, fixed: Floats, coefficients: Floats) -> Floats:
+        """(rows,) the predictor's derivative in one column, by a finite difference."""
         values = table[name].values
         own = values[self.rows]
         # A step towards the middle stays within the domain of a logarithm or a spline.
@@ -75,7 +80,9 @@ class MarginalEffects:
         self, table: ArrayTable, variable: Variable, fixed: Floats, coefficients: Floats
     ) -> Iterator[Floats]:
         """The predictor of all rows, as if they had each of the levels in turn."""
-        name, levels, values = variable.name, variable.levels, table[variable.name].values
+        name = variable.name
+        levels = variable.levels
+        values = table[name].values
         assert levels is not None
         if not variable.additive:
             for level in levels:

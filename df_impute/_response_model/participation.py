@@ -44,8 +44,10 @@ class Participation:
     def __init__(
         self, frame: Any, validated: Validated, text: str, auxiliary: Columns, method: Any
     ) -> None:
-        self.frame, self.questionnaire = frame, validated.questionnaire
-        self.schema, table = self.questionnaire.schema, self.questionnaire.resolved
+        self.frame = frame
+        self.questionnaire = validated.questionnaire
+        self.schema = self.questionnaire.schema
+        table = self.questionnaire.resolved
         self.formula = formula = Formula(text)
         self.names = list(dict.fromkeys(n for f in formula.factors.values() for n in f.names))
         helpers = names_in(auxiliary)
@@ -54,6 +56,7 @@ class Participation:
         self.rows = rows = np.flatnonzero(asked)
         flag = self._read_flags(table)
 
+        # Plan how to draw the covariates, from the columns of the model alone.
         used = self.schema.with_ancestors([*formula.names, *helpers])
         unused = [name for name in table if name not in (*used, self.schema.group)]
         if isinstance(method, Mapping):
@@ -65,6 +68,7 @@ class Participation:
         if flag is not None:
             self._settle_flags(flag)
 
+        # One random filling of the holes settles the terms of the model.
         self.filled = current(self.plan.begin(np.random.SeedSequence(0)), self.names, rows)
         self.matrix = ModelMatrix(formula, lambda: [(self.filled, rows)])
         self.terms = self.matrix.columns
@@ -82,33 +86,30 @@ class Participation:
 
     def variables(self) -> tuple[dict[str, Variable], list[str]]:
         """The columns that have a marginal effect, and the names of those effects."""
-        found, labels = {}, []
         factors = self.formula.factors
-        terms = [
-            {
-                name
-                for part in term.factors
-                if part.expr in factors
-                for name in factors[part.expr].names
-            }
-            for term in self.formula.terms
-        ]
+        columns_by_term = []
+        for term in self.formula.terms:
+            parts = [factors[part.expr] for part in term.factors if part.expr in factors]
+            columns_by_term.append({name for factor in parts for name in factor.names})
+
+        found = {}
+        labels = []
         for name, column in self.filled.items():
             seen = np.unique(column.values[self.rows])
-            values = [
-                f.evaluate(self.filled, self.rows) for f in factors.values() if name in f.names
-            ]
+            own_factors = [factor for factor in factors.values() if name in factor.names]
+            values = [factor.evaluate(self.filled, self.rows) for factor in own_factors]
             as_levels = column.kind.has_levels or f"C({name})" in factors
+            # A number that enters through a step function, as in I(age > 65), has no derivative.
             in_steps = any(
                 isinstance(value, Categories) or len(np.unique(value.values)) <= 2
                 for value in values
             )
-            additive = all(len(term) == 1 for term in terms if name in term)
+            additive = all(len(names) == 1 for names in columns_by_term if name in names)
             if as_levels or len(seen) == 2 or (in_steps and len(seen) <= _MOST_STEPS):
                 found[name] = Variable(name, seen, additive)
                 first, *others = labels_at(column, seen)
-                plain = (first, others) == (0, [1]) and name in self.terms
-                labels += [name] if plain else [f"{name}[T.{label}]" for label in others]
+                is_dummy = first == 0 and others == [1] and name in self.terms
+                labels += [name] if is_dummy else [f"{name}[T.{label}]" for label in others]
             elif not in_steps:
                 linear = additive and len(values) == 1 and name in self.terms
                 place = self.terms.index(name) if linear else None
@@ -117,7 +118,8 @@ class Participation:
         return found, labels
 
     def _check_columns(self, covariates: list[str]) -> None:
-        schema, outcome = self.schema, self.formula.outcome
+        schema = self.schema
+        outcome = self.formula.outcome
         if carried := [name for name in (*outcome.names, *covariates) if name in schema.ids]:
             raise SchemaError(f"{few(carried)} is declared in ids=, so it cannot be modelled.")
         check_names([*outcome.names, *covariates], list(self.questionnaire.table))
@@ -130,7 +132,8 @@ class Participation:
 
     def _read_flags(self, table: ArrayTable) -> str | None:
         """Set `y`, `codes` and `note`. Returns the flag's column if it has holes to fill."""
-        factor, rows = self.formula.outcome, self.rows
+        factor = self.formula.outcome
+        rows = self.rows
         known = ~np.any([np.isnan(table[name].values[rows]) for name in factor.names], axis=0)
         if not known.any():
             raise DataError(f"{factor.text!r} has no value. It must say who took part.")
@@ -140,7 +143,8 @@ class Participation:
                 f'event, as in "I({factor.text} == ...) ~ ...".'
             )
         outcome = OutcomeCoding(factor, "probit", lambda: [(table, rows[known])])
-        self.y, self.note = np.full(len(rows), np.nan), outcome.note
+        self.note = outcome.note
+        self.y = np.full(len(rows), np.nan)
         self.y[known] = outcome.read(table, rows[known])
         if np.ptp(self.y[known]) == 0:
             raise DataError(
@@ -156,23 +160,27 @@ class Participation:
                 f"{factor.text!r} is computed, and is unknown in rows {few(rows[~known])}. Make it "
                 "a column of its own with pipe, so that its holes can be drawn."
             )
-        if len(open_ := np.flatnonzero(self.questionnaire.known[factor.text].asked == UNKNOWN)):
+        undetermined = np.flatnonzero(self.questionnaire.known[factor.text].asked == UNKNOWN)
+        if len(undetermined):
             raise DataError(
-                f"The filter of {factor.text!r} is undetermined in rows {few(open_)}. Settle "
-                "whether they were asked to take part, or drop them."
+                f"The filter of {factor.text!r} is undetermined in rows {few(undetermined)}. "
+                "Settle whether they were asked to take part, or drop them."
             )
         return factor.text
 
     def _settle_flags(self, flag: str) -> None:
         """An answer that only a participant can have given settles a missing flag."""
         unknown = np.flatnonzero(np.isnan(self.y))
-        rows, state = self.rows[unknown], State(self.questionnaire, self.plan.layout)
+        rows = self.rows[unknown]
+        state = State(self.questionnaire, self.plan.layout)
         guard = Guard(self.questionnaire, flag, rows)
         no, yes = (guard.allows(state, rows, np.full(len(rows), code)) for code in self.codes)
-        self.y[unknown[no != yes]] = yes[no != yes]
+        settled = no != yes  # the rules allow only one of the two
+        self.y[unknown[settled]] = yes[settled]
 
     def _groups(self) -> Ints | None:
-        if (name := self.schema.group) is None:
+        name = self.schema.group
+        if name is None:
             return None
         group, examples = renumber(self.column(name).values[self.rows])
         if not 1 < len(examples) < len(self.rows):
@@ -183,7 +191,9 @@ class Participation:
         return group
 
     def _check_terms(self) -> None:
-        known, terms = ~np.isnan(self.y), np.array(self.terms)
+        """Refuse the terms that the data cannot estimate."""
+        known = ~np.isnan(self.y)
+        terms = np.array(self.terms)
         if not len(terms):
             raise SchemaError(f"{self.formula.text!r} has no terms. Write at least '~ 1'.")
         solution = self.maximum_likelihood(np.flatnonzero(known))

@@ -33,14 +33,18 @@ class HighestDensity(Scale):
     def show(self, pooled: Pooled, level: float) -> Shown:
         critical_value(np.inf, level)  # refuses a level that is no share
         ordered = np.sort(np.concatenate(list(self.samples)), axis=0)
-        span, terms = int(level * len(ordered)), np.arange(ordered.shape[1])
-        start = np.argmin(ordered[span:] - ordered[: len(ordered) - span], axis=0)
+        span = int(level * len(ordered))
+        widths = ordered[span:] - ordered[: len(ordered) - span]
+        start = np.argmin(widths, axis=0)
+        terms = np.arange(ordered.shape[1])
         return Shown(pooled.estimate, 1.0, ordered[start, terms], ordered[start + span, terms])
 
 
 def summarised(terms: Sequence[str], samples: Floats, n: int) -> tuple[Pooled, HighestDensity]:
+    """The means and covariance of (chains, draws, terms) samples, and their intervals."""
     flat = np.concatenate(list(samples))
-    keys, covariance = [(term,) for term in terms], np.atleast_2d(np.cov(flat.T))
+    keys = [(term,) for term in terms]
+    covariance = np.atleast_2d(np.cov(flat.T))
     sizes = {"n": np.full(len(terms), float(n))}
     pooled = pool([Analysis(keys, flat.mean(axis=0), covariance, sizes=sizes)])
     return pooled, HighestDensity(samples)
@@ -88,10 +92,12 @@ class Posterior(Estimates[Frame]):
         return cast(HighestDensity, self._scale).samples
 
     def _columns(self, level: float) -> dict[str, Any]:
-        columns, samples = super()._columns(level), self._samples
+        columns = super()._columns(level)
+        samples = self._samples
         for name in ("riv", "lambda", "relative_efficiency"):  # these belong to Rubin's rules
             del columns[name]
-        positive, size = (samples > 0).mean(axis=(0, 1)), chain_mixing.effective_size(samples)
+        positive = (samples > 0).mean(axis=(0, 1))
+        size = chain_mixing.effective_size(samples)
         signless = np.isnan(columns["estimate"]) | (np.array(self.labels) == VARIANCE)
         return columns | {
             "p_value": np.where(signless, np.nan, 2 * np.minimum(positive, 1 - positive)),

@@ -46,7 +46,8 @@ class ProbitSampler:
     """`group` numbers each row's group from 0, or is None."""
 
     def __init__(self, prior: Prior, group: Ints | None) -> None:
-        self.prior, self.group = prior, group
+        self.prior = prior
+        self.group = group
         self._pull = prior.precision @ prior.mean
 
     def start(self, x: Floats, y: Floats, rng: np.random.Generator) -> Parameters:
@@ -61,9 +62,13 @@ class ProbitSampler:
         self, x: Floats, y: Floats, predictor: Floats, variance: float, rng: np.random.Generator
     ) -> Parameters:
         """Draw the latent values, and from them all the parameters."""
+        # Each latent value is normal about its predictor, and above 0 just if the row took part.
         sign = 2 * y - 1
         latent = predictor - sign * truncated_normal(np.array(-np.inf), sign * predictor, rng)[0]
-        ones, pull = np.ones(len(y)), self._pull + latent @ x
+
+        # Given them, the model is a linear one with a residual variance of 1.
+        ones = np.ones(len(y))
+        pull = self._pull + latent @ x
         coefficients, intercepts = self._solve(x, ones, pull, latent, variance, rng)
         if self.group is None:
             return Parameters(coefficients, 0.0, 0.0)
@@ -79,9 +84,15 @@ class ProbitSampler:
         variance between them.
         """
         coefficients, intercepts, variance = parameters
-        known, y, slopes = ~np.isnan(y), (y == 1) * 1.0, families.Probit().slopes
+        known = ~np.isnan(y)
+        y = (y == 1) * 1.0
+        slopes = families.Probit().slopes
+
+        # One Newton step, on the change that the new x makes to the score.
         before = slopes(old @ coefficients + intercepts, y)[0] * known
-        after, curvature = (known * each for each in slopes(new @ coefficients + intercepts, y))
+        after, curvature = slopes(new @ coefficients + intercepts, y)
+        after = known * after
+        curvature = known * curvature
         pull = after @ new - before @ old
         step, by_group = self._solve(new, curvature, pull, after - before, variance, None)
         by_row = 0.0 if self.group is None else by_group[self.group]
@@ -105,10 +116,12 @@ class ProbitSampler:
         precision = self.prior.precision + gram(x, weights)
         if self.group is None:
             return _normal(precision, pull, rng), np.zeros(0)
+        # (groups,) the posterior variance of each intercept, and (k, groups) the sums of x.
         shrunk = 1 / (np.bincount(self.group, weights) + 1 / variance)
         sums = np.array([np.bincount(self.group, column) for column in x.T * weights])
         totals = np.bincount(self.group, targets)
-        precision, pull = precision - (sums * shrunk) @ sums.T, pull - sums @ (shrunk * totals)
+        precision = precision - (sums * shrunk) @ sums.T
+        pull = pull - sums @ (shrunk * totals)
         coefficients = _normal(precision, pull, rng)
         noise = 0 if rng is None else np.sqrt(shrunk) * rng.standard_normal(len(shrunk))
         return coefficients, shrunk * (totals - coefficients @ sums) + noise

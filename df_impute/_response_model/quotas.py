@@ -17,36 +17,49 @@ def read_quotas(data: Participation, at_most: Any, total: Any, within: Columns |
     """The limits that known counts of participants put on the unknown flags."""
     if within is not None and at_most is None and total is None:
         raise ValueError("within= names the cells of at_most= or total=. Give one of these too.")
-    names = names_in(list(filter(None, [data.schema.group])) if within is None else within)
+    if within is None:
+        within = [data.schema.group] if data.schema.group else []
+    names = names_in(within)
     columns = [data.column(name) for name in names]
+
     # A row of an unknown cell counts towards none. That keeps a maximum true, but not a total.
     placed = np.ones(len(data.rows), bool)
     for column in columns:
-        placed &= (seen := ~np.isnan(column.values[data.rows]))
-        if total is not None and len(lost := data.rows[~seen & (data.y != 0)]):
+        seen = ~np.isnan(column.values[data.rows])
+        placed &= seen
+        lost = data.rows[~seen & (data.y != 0)]
+        if total is not None and len(lost):
             raise DataError(
                 f"{column.name!r} is missing in rows {few(lost)}, so the totals cannot be counted. "
                 "Pass them as at_most=, or give totals for cells that are known."
             )
-    rows, y = data.rows[placed], data.y[placed]
+    rows = data.rows[placed]
+    y = data.y[placed]
     cell, example = cross((column.values[rows] for column in columns), len(rows))
     keys = [key[0] if len(key) == 1 else key for key in keys_at(columns, rows[example])]
-    exact, most = (
-        _counts(keyword, given, data, rows, cell, keys)
-        for keyword, given in (("total", total), ("at_most", at_most))
-    )
-    fewest, most = np.nan_to_num(exact), np.nan_to_num(np.fmin(exact, most), nan=np.inf)
-    sure, unsure = np.bincount(cell, y == 1), np.bincount(cell, np.isnan(y))
-    if len(bad := np.flatnonzero(np.maximum(fewest, sure) > np.minimum(most, sure + unsure))):
-        first, where = bad[0], f" for {few([keys[i] for i in bad])}" if names else ""
+
+    # The limits on each cell's participants, against what its flags allow.
+    exact = _counts("total", total, data, rows, cell, keys)
+    ceiling = _counts("at_most", at_most, data, rows, cell, keys)
+    fewest = np.nan_to_num(exact)
+    most = np.nan_to_num(np.fmin(exact, ceiling), nan=np.inf)
+    sure = np.bincount(cell, y == 1)
+    unsure = np.bincount(cell, np.isnan(y))
+    bad = np.flatnonzero(np.maximum(fewest, sure) > np.minimum(most, sure + unsure))
+    if len(bad):
+        first = bad[0]
+        where = f" for {few([keys[i] for i in bad])}" if names else ""
         raise DataError(
             f"The counts cannot be met{where}: {sure[first]:.0f} took part and {unsure[first]:.0f} "
             f"more may have, against a count of {most[first]:.0f}. Correct the counts or the flags."
         )
+
+    # The rows without a cell share a last one, which has no limits.
     cell_of_row = np.full(len(data.y), len(keys))
     cell_of_row[placed] = cell
-    limits = np.append(fewest - sure, 0), np.append(most - sure, np.inf)
-    return Quotas.of(cell_of_row[np.isnan(data.y)], *limits)
+    fewest_more = np.append(fewest - sure, 0)
+    most_more = np.append(most - sure, np.inf)
+    return Quotas.of(cell_of_row[np.isnan(data.y)], fewest_more, most_more)
 
 
 def _counts(
@@ -55,10 +68,12 @@ def _counts(
     """Each cell's count, or NaN where none is known."""
     counts = np.full(len(keys), np.nan)
     if isinstance(given, str):
-        if (numbers := numbers_of(data.column(given))) is None:
+        numbers = numbers_of(data.column(given))
+        if numbers is None:
             raise DataError(f"{keyword}={given!r} holds text, and must hold counts.")
         np.fmax.at(counts, cell, numbers[rows])
-        if len(odd := rows[numbers[rows] < counts[cell]]):
+        odd = rows[numbers[rows] < counts[cell]]
+        if len(odd):
             raise DataError(
                 f"{keyword}={given!r} varies within a cell, in rows {few(odd)}. Name all the "
                 "columns that make the cells in within=."
@@ -71,6 +86,7 @@ def _counts(
         counts[:] = given
     elif given is not None:
         raise ValueError(f"{keyword}= takes a column, a number or a dict; got {given!r:.40}.")
-    if (wrong := (counts < 0) | (counts > np.floor(counts))).any():
+    wrong = (counts < 0) | (counts > np.floor(counts))
+    if wrong.any():
         raise DataError(f"{keyword}= must count participants, and has {few(counts[wrong])}.")
     return counts

@@ -28,13 +28,16 @@ Result = TypeVar("Result")
 
 _COMPLETE_CASE_SWEEPS = 2000
 _ROWS_WORTH_THREADS = 5000
-_HIGHEST_R_HAT, _LOWEST_ESS = 1.05, 100
+_HIGHEST_R_HAT = 1.05
+_LOWEST_ESS = 100
 
 _BYTES_PER_DRAW = 32  # of one coefficient, with the copies that its diagnostics make
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How many chains to run, and for how long."""
+
     chains: int
     sweeps: int
     burn_in: int
@@ -44,7 +47,8 @@ class Schedule:
     def run(self, work: Callable[..., Result], shared: object, rows: int) -> list[Result]:
         seeds = np.random.SeedSequence(self.seed).spawn(self.chains)
         jobs = [(seed, self.sweeps, self.burn_in) for seed in seeds]
-        ticks, worth_threads = self.chains * self.sweeps, rows >= _ROWS_WORTH_THREADS
+        ticks = self.chains * self.sweeps
+        worth_threads = rows >= _ROWS_WORTH_THREADS
         return run_all(work, shared, jobs, self.n_jobs, ticks, "Sampling", worth_threads)
 
 
@@ -103,7 +107,8 @@ def read_prior(data: Participation, mean: Any, precision: Any, variance: Any) ->
     given = _by_term("prior_precision", {} if precision is None else precision, data.terms)
     if (given <= 0).any():
         raise ValueError(f"prior_precision= must be positive; got {precision!r:.60}.")
-    matrix, unset = np.diag(np.nan_to_num(given)), np.isnan(given)
+    matrix = np.diag(np.nan_to_num(given))
+    unset = np.isnan(given)
     matrix[np.ix_(unset, unset)] = vague_precision(data.x[:, unset])
     return Prior(mean, matrix, *variance)
 
@@ -122,13 +127,17 @@ def _by_term(keyword: str, given: Any, terms: Sequence[str]) -> Floats:
 def estimate(
     data: Participation, quotas: Quotas, prior: Prior, schedule: Schedule, library: Library
 ) -> ResponseModel[Any]:
+    """Run the chains, and summarise their draws."""
     variables, labels = data.variables()
     margins = MarginalEffects(data.matrix.build, data.rows, list(variables.values()))
     probit = ProbitSampler(prior, data.group)
     sampler = Sampler(data.plan, probit, margins, data.names, data.y, data.codes, quotas)
     traces = schedule.run(Sampler.run, sampler, len(data.rows))
-    draws, effects, chance, took_part = map(np.array, zip(*traces, strict=True))
-    propensity, weights = _weighting(data, chance.mean(axis=0), took_part.mean(axis=0))
+    draws = np.array([trace.parameters for trace in traces])  # (chains, draws, terms)
+    effects = np.array([trace.effects for trace in traces])  # (chains, draws, kinds, effects)
+    chance = np.mean([trace.propensity for trace in traces], axis=0)
+    took_part = np.mean([trace.took_part for trace in traces], axis=0)
+    propensity, weights = _weighting(data, chance, took_part)
     terms = [*data.terms, *([] if data.group is None else [VARIANCE])]
 
     def posterior(title: str, names: list[str], samples: Floats, n: int, *notes: str) -> Any:
@@ -157,27 +166,32 @@ def estimate(
         propensity=propensity,
         _weights=weights,
     )
+    _warn_of_slow_mixing(result, terms)
+    return result
+
+
+def _warn_of_slow_mixing(result: Posterior[Any], terms: Sequence[str]) -> None:
     columns = result._columns(0.95)
-    if (slow := (columns["r_hat"] > _HIGHEST_R_HAT) | (columns["ess"] < _LOWEST_ESS)).any():
+    slow = (columns["r_hat"] > _HIGHEST_R_HAT) | (columns["ess"] < _LOWEST_ESS)
+    if slow.any():
         warn(
             f"The chains have not mixed for {few(np.array(terms)[slow])}: R-hat is up to "
             f"{columns['r_hat'].max():.2f}, and the effective sample size is down to "
             f"{columns['ess'].min():.0f}. Raise iterations=, and look at plot_chains()."
         )
-    return result
 
 
 def _complete_cases(data: Participation, prior: Prior, schedule: Schedule, size: int) -> Floats:
     """The same model and prior on the rows without holes. NaN for what they cannot estimate."""
-    x, y = np.asfortranarray(data.x[data.complete]), data.y[data.complete]
+    x = np.asfortranarray(data.x[data.complete])
+    y = data.y[data.complete]
     if schedule.sweeps > _COMPLETE_CASE_SWEEPS:
         sweeps = _COMPLETE_CASE_SWEEPS
         schedule = replace(schedule, sweeps=sweeps, burn_in=sweeps // 4)
     if len(np.unique(y)) < 2:
         return np.full((schedule.chains, schedule.sweeps - schedule.burn_in, size), np.nan)
-    probit = ProbitSampler(
-        prior, None if data.group is None else renumber(data.group[data.complete])[0]
-    )
+    group = None if data.group is None else renumber(data.group[data.complete])[0]
+    probit = ProbitSampler(prior, group)
     draws = np.array(schedule.run(sample_complete, (probit, x, y), len(y)))
     draws[:, :, np.flatnonzero(basis_of(x, np.ones(len(y))).entangled)] = np.nan
     return draws
@@ -185,18 +199,20 @@ def _complete_cases(data: Participation, prior: Prior, schedule: Schedule, size:
 
 def _weighting(data: Participation, chance: Floats, took_part: Floats) -> tuple[Floats, Floats]:
     """Each row's propensity, and its weight: the design's, divided by the propensity."""
-    propensity, weights = np.full(len(data.frame), np.nan), np.zeros(len(data.frame))
+    propensity = np.full(len(data.frame), np.nan)
     propensity[data.rows] = chance
     base = None if data.schema.weights is None else numbers_of(data.column(data.schema.weights))
     expected = took_part / np.maximum(chance, 1e-12) * (1 if base is None else base[data.rows])
     # Those known to have taken part also stand in for those who only may have.
     known = np.where(data.y == 1, expected, 0)
+    weights = np.zeros(len(data.frame))
     weights[data.rows] = known * expected.sum() / known.sum()
     return propensity, weights
 
 
 def _notes(data: Participation, prior: Prior, schedule: Schedule, draws: Floats) -> list[str]:
-    schema, y = data.schema, data.y
+    schema = data.schema
+    y = data.y
     notes = [
         f"{len(y):,} rows: {np.sum(y == 1):,} took part, {np.sum(y == 0):,} did not, "
         f"{np.isnan(y).sum():,} unknown; {data.complete.sum():,} complete cases.",
@@ -209,6 +225,7 @@ def _notes(data: Participation, prior: Prior, schedule: Schedule, draws: Floats)
     if data.group is not None:
         count = data.group.max() + 1
         notes.append(f"Random intercepts for {count:,} values of {schema.group}.")
+        # The prior's part of the scale of the variance's inverse gamma posterior.
         share = prior.scale * np.mean(1 / draws[:, :, -1]) / (prior.shape + count / 2)
         if share > 0.25:
             notes.append(
@@ -216,7 +233,10 @@ def _notes(data: Participation, prior: Prior, schedule: Schedule, draws: Floats)
                 "prior_variance=."
             )
     if schema.weights:
-        notes.append(f"The model is unweighted; weights() builds on {schema.weights}.")
+        before = ", as it was before calibration" if schema.calibration else ""
+        notes.append(f"The model is unweighted; weights() builds on {schema.weights}{before}.")
+    elif schema.calibration:
+        notes.append("The model and weights() ignore the calibration.")
     if clusters := [n for n in (*schema.psu, *(schema.panel or ())[:1]) if n != schema.group]:
         notes.append(f"Clustering by {few(clusters)} is not modelled. Only group= is.")
     return notes

@@ -32,25 +32,29 @@ class Quotas:
     def of(cls, cell: Ints, fewest: Floats, most: Floats) -> Self:
         """From each flag's cell, and each cell's limits. Those that cannot bind are dropped."""
         sizes = np.bincount(cell, minlength=len(most))
-        fewest, most = np.maximum(fewest, 0), np.minimum(most, sizes)
+        fewest = np.maximum(fewest, 0)
+        most = np.minimum(most, sizes)
         binding = (fewest > 0) | (most < sizes)
-        if (states := sizes[binding] @ (most[binding] + 1)) > MAX_STATES:
+        states = sizes[binding] @ (most[binding] + 1)
+        if states > MAX_STATES:
             raise DataError(
                 f"The unknown flags times the free places make {states:,.0f}, and the limit is "
                 f"{MAX_STATES:,}. Give the counts for smaller cells, with within=."
             )
         order = np.argsort(cell, kind="stable")
         edges = np.append(0, np.cumsum(sizes[binding]))
-        limits = (limit[binding].astype(np.intp) for limit in (fewest, most))
-        return cls(order[binding[cell[order]]], edges, *limits)
+        members = order[binding[cell[order]]]
+        return cls(members, edges, fewest[binding].astype(np.intp), most[binding].astype(np.intp))
 
     def draw(self, predictor: Floats, rng: np.random.Generator) -> Floats:
         """Independent flags with the chances Φ(predictor), conditioned on the limits, exactly."""
         flags = (rng.standard_normal(len(predictor)) < predictor).astype(np.float64)
         if len(self.members):
-            own, drawn = predictor[self.members], np.empty(len(self.members))
+            own = predictor[self.members]
             log_odds = special.log_ndtr(own) - special.log_ndtr(-own)
-            uniforms, noise = rng.random(len(own)), rng.gumbel(size=(self.most + 1).sum())
+            uniforms = rng.random(len(own))
+            noise = rng.gumbel(size=(self.most + 1).sum())  # one for each possible sum
+            drawn = np.empty(len(own))
             _draw_cells(log_odds, self.edges, self.fewest, self.most, uniforms, noise, drawn)
             flags[self.members] = drawn
         return flags
@@ -69,7 +73,8 @@ def _draw_cells(
     """Draw each cell's sum, and then one flag after another given what is left of it."""
     used = 0
     for cell in range(len(most)):
-        first, size = edges[cell], edges[cell + 1] - edges[cell]
+        first = edges[cell]
+        size = edges[cell + 1] - first
         # ways[i, k] is the log of the odds that the flags from i on sum to k, and not to zero.
         ways = np.full((size + 1, most[cell] + 1), -np.inf)
         ways[size, 0] = 0.0

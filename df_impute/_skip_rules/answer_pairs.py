@@ -24,6 +24,7 @@ class CommonAnswers:
         self._answers = [(c, x) for c in columns if c.name in self.names for x in c.support]
         n = len(columns[0].values) if columns else 0
         self._rows = np.random.default_rng(0).permutation(n)[:_SCREENED_ROWS]
+        # (answers, screened rows) 1 where a row gave the answer.
         self._given = np.array([c.values[self._rows] == x for c, x in self._answers], np.float32)
 
     def empty_pairs(
@@ -36,15 +37,23 @@ class CommonAnswers:
         """
         if not self._answers or not (answered & open_).any():
             return
-        within, full = open_[self._rows], (open_ & answered)[self._rows]
+        within = open_[self._rows]
+        full = (open_ & answered)[self._rows]
+
+        # Only the answers under which the column falls furthest short of its usual response.
         sizes = self._given @ within.astype(np.float32)
         answers = self._given @ full.astype(np.float32)
         shortfall = sizes * full.sum() / max(within.sum(), 1) - answers
         shortfall[[column.name in barred for column, _ in self._answers]] = 0
         best = np.sort(np.argsort(-shortfall, kind="stable")[:_PAIRED])
         best = best[shortfall[best] > 0]
+
+        # (best, best) the open rows with both answers, where none of them has answered.
         given = self._given[best]
-        empty = np.triu((given * within) @ given.T * ((given * full) @ given.T == 0), 1)
+        together = (given * within) @ given.T
+        never_answered = (given * full) @ given.T == 0
+        empty = np.triu(together * never_answered, 1)
+
         for place in np.argsort(-empty, axis=None, kind="stable")[:_PAIRED]:
             if not empty.flat[place]:
                 return
@@ -57,7 +66,8 @@ class CommonAnswers:
 
 def _response(column: Column, given: Mask, without: Mask, answered: Mask) -> float:
     """Where one answer is `given`, `without` the other. It is 0 if the other adds nothing."""
-    if not (alone := given & without).any():
+    alone = given & without
+    if not alone.any():
         # As it must be for a question that only the other answer opens.
         return float(without.any() and column.observed[without].mean() < 0.1)
     return float(answered[alone].mean()) if answered[alone].sum() >= _FEWEST_ANSWERS else 0.0

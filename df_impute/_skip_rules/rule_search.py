@@ -1,10 +1,12 @@
 """Find the skip rules that the data show: groups of rows in which a column is never answered."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind, Label
@@ -61,6 +63,8 @@ class SkipRule(NamedTuple):
 
 
 class _Side(NamedTuple):
+    """One comparison, such as the lower end of a range, and the rows that fail it."""
+
     text: str
     closed: Mask
     edge: float | None = None  # the last value at which there are answers
@@ -68,6 +72,8 @@ class _Side(NamedTuple):
 
 
 class _Test(NamedTuple):
+    """One of the parts that `and` joins into a filter."""
+
     steering: tuple[str, ...]
     text: str
     closed: Mask  # by the steering answer, or because that was skipped
@@ -80,7 +86,8 @@ def skip_rules(
     standard: Standard = LIKELY,
 ) -> Iterator[SkipRule]:
     """Columns with a filter that none of their answers breaks, the most answered first."""
-    table, schema = questionnaire.resolved, questionnaire.schema
+    table = questionnaire.resolved
+    schema = questionnaire.schema
     answered = {name: _answered(name, questionnaire) for name in targets}
     targets = [name for name in targets if answered[name].any() and not answered[name].all()]
     if not targets:
@@ -94,6 +101,8 @@ def skip_rules(
     search = _RuleSearch(standard, skipped, set())
     answers = CommonAnswers([table[name] for name in steering] if standard.alternatives else [])
     n_skipped = {name: np.count_nonzero(rows) for name, rows in skipped.items()}
+
+    # A steering column has more answers than what it steers, so its own filter is found first.
     for place, name in sorted(enumerate(targets), key=lambda target: -counts[target[1]]):
         scores = {
             steering[other]: screened[other, place] + n_skipped[steering[other]]
@@ -143,28 +152,48 @@ def _screen(steering: list[Column], answered: list[Mask], standard: Standard) ->
     rows: Ints | slice = slice(None)
     if n > standard.rows:
         rows = np.sort(np.random.default_rng(0).choice(n, standard.rows, replace=False))
-    sample = np.array([mask[rows] for mask in answered])
-    bits = np.zeros((sample.shape[1], -(-len(sample) // 64) * 8), dtype=np.uint8)
-    bits[:, : -(-len(sample) // 8)] = np.packbits(sample, axis=0).T
-    words, closed = bits.view(np.uint64), np.zeros((len(steering), len(sample)))
-    for place, column in enumerate(steering):
-        values = column.values[rows]
-        order = np.flatnonzero(column.observed[rows])
-        order = order[np.argsort(values[order])]
-        starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
-        if len(starts) < 2 or (len(starts) > _MAX_LEVELS and not _is_ordered(column)):
-            continue
-        starts = starts[:: -(-len(starts) // _MAX_GROUPS)]
-        groups = np.bitwise_or.reduceat(words[order], starts).view(np.uint8)
-        empty = np.unpackbits(groups, axis=1, count=len(sample)) == 0
-        if _is_ordered(column):
-            empty = np.minimum.accumulate(empty) | np.minimum.accumulate(empty[::-1])[::-1]
-        closed[place] = np.diff(starts, append=len(order)) @ empty
+    sample = np.array([mask[rows] for mask in answered])  # (targets, screened rows)
+    words = _packed(sample)
+    closed = np.array(
+        [_rows_in_empty_groups(column, rows, words, len(sample)) for column in steering]
+    )
+    closed = closed.reshape(len(steering), len(sample))
+
     # The exact tests are stricter. Other parts of a filter may hide half of the evidence here.
-    answers, size = sample.sum(axis=1), sample.shape[1]
-    evidence = -closed * np.log1p(-np.minimum(answers / np.maximum(size - closed, 1), 0.99))
+    answers = sample.sum(axis=1)
+    size = sample.shape[1]
+    response = np.minimum(answers / np.maximum(size - closed, 1), 0.99)
+    evidence = -closed * np.log1p(-response)
     promising = (evidence >= standard.evidence / 2) & (closed >= standard.share * answers)
     return np.where(promising, closed * n / size, 0)
+
+
+def _packed(answered: Mask) -> NDArray[np.uint64]:
+    """(rows, words) from (targets, rows), with one bit for each target."""
+    targets, rows = answered.shape
+    bits = np.zeros((rows, 8 * math.ceil(targets / 64)), dtype=np.uint8)
+    bits[:, : math.ceil(targets / 8)] = np.packbits(answered, axis=0).T
+    return bits.view(np.uint64)
+
+
+def _rows_in_empty_groups(
+    column: Column, rows: Ints | slice, words: NDArray[np.uint64], targets: int
+) -> Floats:
+    """(targets,) the rows at those values of a column at which a target is never answered."""
+    values = column.values[rows]
+    order = np.flatnonzero(column.observed[rows])
+    order = order[np.argsort(values[order])]
+    starts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
+    if len(starts) < 2 or (len(starts) > _MAX_LEVELS and not _is_ordered(column)):
+        return np.zeros(targets)
+    starts = starts[:: math.ceil(len(starts) / _MAX_GROUPS)]
+    any_answer = np.bitwise_or.reduceat(words[order], starts).view(np.uint8)
+    empty = np.unpackbits(any_answer, axis=1, count=targets) == 0  # (groups, targets)
+    if _is_ordered(column):  # a threshold closes only the groups at either end
+        from_below = np.minimum.accumulate(empty)
+        from_above = np.minimum.accumulate(empty[::-1])[::-1]
+        empty = from_below | from_above
+    return np.asarray(np.diff(starts, append=len(order)) @ empty, dtype=float)
 
 
 @dataclass
@@ -178,18 +207,20 @@ class _RuleSearch:
     def conjunction(self, candidates: list[Column], answered: Mask) -> list[_Test]:
         """Add the test that closes most of the open rows, for as long as one is convincing."""
         offers = {c: _widest_tests(c, answered) for c in candidates if _may_steer(c, answered)}
-        chosen, open_ = list[_Test](), np.ones(len(answered), dtype=bool)
+        chosen: list[_Test] = []
+        open_ = np.ones(len(answered), dtype=bool)
 
         def merit(column: Column) -> tuple[int, int]:
+            """The rows that it closes, and on a tie the simpler column."""
             closed = open_ & self._closed(column, passed[column])
             return int(np.count_nonzero(closed)), -len(column.support)
 
         while len(chosen) < _MAX_TESTS:
-            passed = {
-                column: sides
-                for column, offer in offers.items()
-                if (sides := [s for s in offer if self._convinces(s, column, answered, open_)])
-            }
+            passed = {}
+            for column, offer in offers.items():
+                sides = [side for side in offer if self._convinces(side, column, answered, open_)]
+                if sides:
+                    passed[column] = sides
             if not passed:
                 break
             best = max(passed, key=merit)
@@ -231,6 +262,7 @@ class _RuleSearch:
             return False
         others = np.flatnonzero(open_ & column.observed & ~side.closed)
         if side.edge is not None and side.text not in self.accepted and len(others) > _EDGE_ROWS:
+            # Only the response right beside a threshold tells a skip from a gradual decline.
             distances = np.abs(column.values[others] - side.edge)
             others = others[distances <= np.partition(distances, _EDGE_ROWS)[_EDGE_ROWS]]
         response = float(answered[others].mean()) if len(others) else 0.0
@@ -245,10 +277,13 @@ def _may_steer(column: Column, answered: Mask) -> bool:
 
 def _widest_tests(column: Column, answered: Mask) -> list[_Side]:
     """The tests on a column that close as many rows as they can without closing an answer."""
-    seen, name = column.values[answered & column.observed], quote(column.name)
-    low, high = seen.min(), seen.max()
+    name = quote(column.name)
+    seen = column.values[answered & column.observed]
+    low = seen.min()
+    high = seen.max()
     if _is_ordered(column) and low < high:
-        below, above = (column.observed & x for x in (column.values < low, column.values > high))
+        below = column.observed & (column.values < low)
+        above = column.observed & (column.values > high)
         if _has_steps(column):
             lower = _Side(f"{name} >= {_spelled(column, low)!r}", below, low)
             return [lower, _Side(f"{name} <= {_spelled(column, high)!r}", above, high)]
@@ -299,7 +334,8 @@ def _round_cut(column: Column, edge: float, closed: Mask) -> _Side | None:
 
 def _one_of(column: Column, values: Floats) -> str:
     """The shortest test that a column holds one of these values."""
-    name, others = quote(column.name), np.setdiff1d(column.support, values)
+    name = quote(column.name)
+    others = np.setdiff1d(column.support, values)
     if len(values) == 1:
         return f"{name} == {_spelled(column, values[0])!r}"
     if len(others) == 1:

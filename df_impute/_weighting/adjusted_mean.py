@@ -53,7 +53,8 @@ def adjusted_mean(
     seed = fixed_seed(seed)
     if limits.positive("n_bootstrap", n_bootstrap, limits.RESAMPLES) < 2:
         raise ValueError("n_bootstrap must be at least 2, and 100 is a good start.")
-    domains, excluded = list(dict.fromkeys(coercion.names(by))), coercion.names(exclude)
+    domains = coercion.names_in(() if by is None else by)
+    excluded = coercion.names(exclude)
     wanted = None if predictors is None else coercion.names(predictors)
     case = Nonresponse(validated, sample, _one(column), domains, where)
     conditions = () if where is None else parse(where).names
@@ -62,23 +63,31 @@ def adjusted_mean(
     if case.name in conditions:
         raise SchemaError(f"where= tests {case.name!r}, which is partly unknown. Use impute.")
 
-    problem, n_rows, adjusts = case.problem(), len(frame), method != "observed"
+    # Choose the predictors, and set up the models on them.
+    problem = case.problem()
+    n_rows = len(frame)
+    adjusts = method != "observed"
     names, left_out = case.predictors(wanted, excluded, warns=adjusts)
     advice.check_adjustment(validated, case.name, [*names, *left_out] if adjusts else [])
     coded = Coded.with_skips([case.table[name] for name in names], n_rows)
-    models: list[WorkingModel | None] = [WorkingModel(model, coded.features, n_trees, n_jobs)]
+    models: list[WorkingModel | None]
     if not adjusts:
         models = [None]
     elif model == "linear":
+        # A regression cannot take holes, so there is one model for each imputation of them.
         completed = case.completed(names, seed, n_jobs)
-        models = [WorkingModel(model, Coded.of(c, n_rows, True).features) for c in completed]
+        codings = [Coded.of(columns, n_rows, standardise=True) for columns in completed]
+        models = [WorkingModel(model, each.features) for each in codings]
+    else:
+        models = [WorkingModel(model, coded.features, n_trees, n_jobs)]
     if adjusts and case.undetermined.any():
-        features = Coded.with_skips(case.filter_predictors(names), n_rows, model == "linear")
-        problem = replace(
-            problem, filter_model=WorkingModel(model, features.features, n_trees, n_jobs)
-        )
+        for_filter = Coded.with_skips(case.filter_predictors(names), n_rows, model == "linear")
+        filter_model = WorkingModel(model, for_filter.features, n_trees, n_jobs)
+        problem = replace(problem, filter_model=filter_model)
 
-    analyses, solutions = [], []
+    # Fit each model, and pool the results as those of imputations.
+    analyses = []
+    solutions = []
     for each in models:
         problem = replace(problem, method=method, model=each)
         solutions.append(problem.solve(seed))
@@ -88,12 +97,17 @@ def adjusted_mean(
         else:
             covariance = problem.refitted_covariance(fitted, seed, n_bootstrap, n_jobs)
         analyses.append(case.analysis(fitted, problem, covariance))
-    fitted = replace(fitted, propensity=np.mean([s.adjustment.propensity for s in solutions], 0))
+    propensity = np.mean([solved.adjustment.propensity for solved in solutions], axis=0)
+    fitted = replace(fitted, propensity=propensity)
+
+    title = f"Mean, {method.replace('_', ' ')}"
+    if adjusts:
+        title += f" ({model})"
     pooled = pool(analyses)
     result: AdjustedMean[Any] = AdjustedMean(
         pooled.take(np.flatnonzero(pooled.sizes["weighted_n"])),
         library_of(frame),
-        f"Mean, {method.replace('_', ' ')}" + f" ({model})" * adjusts,
+        title,
         by=tuple(domains),
         notes=(
             *case.universe.notes(),
@@ -108,9 +122,11 @@ def adjusted_mean(
         _solved=solutions[-1]._replace(adjustment=fitted),
         _coded=coded,
     )
-    if len(thin := np.array(result.labels)[np.isnan(result.pooled.std_error)]):
+    thin = np.array(result.labels)[np.isnan(result.pooled.std_error)]
+    if len(thin):
         warn(f"Too few respondents or sampled units to estimate {few(thin)}. Merge domains.")
-    if adjusts and (overlap := overlap_and_balance.poor_overlap(fitted)):
+    overlap = overlap_and_balance.poor_overlap(fitted) if adjusts else None
+    if overlap:
         warn(
             f"{overlap} The estimate for such rows is a guess. See which they are in the "
             "result's tree, and declare a filter, exclude= a giveaway or narrow with where=."
@@ -119,8 +135,12 @@ def adjusted_mean(
 
 
 def _check_options(sample: Sample, method: str, model: str, variance: str) -> None:
-    options = {"method": (method, MethodName), "model": (model, ModelName)}
-    for keyword, (given, kind) in (options | {"variance": (variance, Variance)}).items():
+    options = {
+        "method": (method, MethodName),
+        "model": (model, ModelName),
+        "variance": (variance, Variance),
+    }
+    for keyword, (given, kind) in options.items():
         if given not in get_args(kind):
             raise ValueError(
                 f"There is no {keyword} {given!r}. {suggestion(given, get_args(kind))}"

@@ -54,8 +54,10 @@ class AdjustedMean(Estimates[Frame]):
         """The chance to respond, from models that did not see the row. NaN outside the universe."""
         fitted = self._solved.adjustment
         if self._problem.model is None:
-            rates = fitted.total(fitted.weights * fitted.responded)[fitted.domain]
-            return self._by_row(rates / fitted.total(fitted.weights)[fitted.domain], np.nan)
+            # Without a model, everyone has the response rate of their domain.
+            responding = fitted.total(fitted.weights * fitted.responded)[fitted.domain]
+            everyone = fitted.total(fitted.weights)[fitted.domain]
+            return self._by_row(responding / everyone, np.nan)
         return self._by_row(fitted.propensity, np.nan)
 
     @property
@@ -97,22 +99,25 @@ class AdjustedMean(Estimates[Frame]):
 
     @cached_property
     def _tree(self) -> KeptTree:
-        problem, solved, features = self._problem, self._solved, self._coded.features
+        problem = self._problem
+        solved = self._solved
+        features = self._coded.features
         if solved.response_tree is None:
-            problem = replace(
-                problem, model=WorkingModel("guide_tree", features), filter_model=None
-            )
+            # Forests and linear models have no cells, so a single tree is grown for them.
+            single_tree = WorkingModel("guide_tree", features)
+            problem = replace(problem, model=single_tree, filter_model=None)
             solved = problem.solve(self.seed)
-        tree = solved.outcome_tree if problem.method == "regression" else solved.response_tree
+        of_outcome = problem.method == "regression"
+        tree = solved.outcome_tree if of_outcome else solved.response_tree
         fitted = solved.adjustment
         asked = np.isin(fitted.rows, self._asked)
+        respondents = asked & fitted.responded
         if tree is None:  # everyone responded, or there was nothing to split on
-            y = fitted.y[asked & fitted.responded]
-            mean = y.mean(axis=0) if problem.method == "regression" else [len(y) / asked.sum()]
+            y = fitted.y[respondents]
+            mean = y.mean(axis=0) if of_outcome else [len(y) / asked.sum()]
             return KeptTree.stump(int(asked.sum()), np.array(mean))
-        return overlap_and_balance.with_donors(
-            tree, tree.leaves(features, fitted.rows[asked & fitted.responded])
-        )
+        leaves = tree.leaves(features, fitted.rows[respondents])
+        return overlap_and_balance.with_donors(tree, leaves)
 
     def _by_row(self, values: Floats, elsewhere: float) -> Floats:
         spread = np.full(len(self._problem.design.weights), elsewhere)

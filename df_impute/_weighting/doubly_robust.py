@@ -43,6 +43,7 @@ class Adjustment:
         return np.asarray(raw * factor[self.domain])
 
     def total(self, values: Floats | Mask) -> Floats:
+        """(domains,) sums of (rows,) values."""
         return np.bincount(self.domain, values, self.n_domains).astype(np.float64)
 
     def estimate(self, method: MethodName) -> Floats:
@@ -69,15 +70,20 @@ class Adjustment:
 
     def uncorrected_part(self, design: Design, joint: bool = True) -> Floats | float:
         """What a finite population correction wrongly removes: even a census has nonresponse."""
-        fraction = 1 - sum(s.scale[s.stratum[s.unit[self.rows]]] for s in design.stages)
-        if not design.stages or not np.any(fraction > 1e-12):
+        remaining = sum(
+            stage.scale[stage.stratum[stage.unit[self.rows]]] for stage in design.stages
+        )
+        removed = 1 - remaining  # (rows,) the share of the variance that the correction took
+        if not design.stages or not np.any(removed > 1e-12):
             return 0.0
+        # Each row responds independently, so its variance of response adds to the others'.
         chance = self.weights / np.where(self.responded, self.adjusted_weights, self.weights)
         share = self.weights / self.total(self.weights)[self.domain]
-        values = self._corrections.T * share * np.sqrt(np.maximum(fraction * (1 - chance), 0))
+        values = self._corrections.T * share * np.sqrt(np.maximum(removed * (1 - chance), 0))
         cells = self._cells(design)
         by_row = sum_by(cells.rows, len(design.weights), cells.spread(values.ravel()))
-        return (gram if joint else gram_diagonal)(by_row, np.ones(len(design.weights)))
+        form = gram if joint else gram_diagonal
+        return form(by_row, np.ones(len(design.weights)))
 
     def effective_sizes(self) -> Floats:
         """Kish's effective number of respondents in each domain."""
@@ -90,10 +96,12 @@ class Adjustment:
 
     @cached_property
     def _corrections(self) -> Floats:
+        """(rows, terms) centred residuals over propensities, and 0 without a response."""
         residuals = self.y - self.predicted - self._mean_residuals[self.domain]
         return residuals * (self.adjusted_weights / self.weights)[:, None]
 
     def _means(self, values: Floats, weights: Floats) -> Floats:
+        """(domains, terms) from (rows, terms) values."""
         sums = np.column_stack([self.total(weights * column) for column in values.T])
         return sums / _divisor(self.total(weights))[:, None]
 
@@ -105,9 +113,12 @@ class Adjustment:
         values = (values - centre) * (self.weights / design.weights[self.rows])[:, None]
         factor = self.total(design.weights[self.rows]) / self.total(self.weights).clip(1e-300)
         values *= factor[self.domain, None]
+
+        # Each term in each domain is one group.
         n_terms = values.shape[1]
         group = (np.arange(n_terms)[:, None] * self.n_domains + self.domain).ravel()
-        rows, count = np.tile(self.rows, n_terms), n_terms * self.n_domains
+        rows = np.tile(self.rows, n_terms)
+        count = n_terms * self.n_domains
         return statistics.GroupedValues.of_groups(
             design, rows, group, values.T.reshape(1, -1), count
         )

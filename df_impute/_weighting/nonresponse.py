@@ -45,7 +45,8 @@ class Nonresponse:
 
     @cached_property
     def universe(self) -> Universe:
-        column, schema = self.table[self.name], self.validated.questionnaire.schema
+        column = self.table[self.name]
+        schema = self.validated.questionnaire.schema
         if not column.observed.any():
             raise DataError(f"{self.name!r} has no observed value, so there is nothing to adjust.")
         # The holes are no reason to leave rows out here, so the universe is not shown them.
@@ -81,6 +82,7 @@ class Nonresponse:
 
     @cached_property
     def undetermined(self) -> Mask:
+        """Among the scene's rows, those of whom nobody knows whether they were asked."""
         asked = self.validated.questionnaire.known[self.name].asked
         return np.asarray((asked == UNKNOWN) & self.table[self.name].missing)[self.scene.rows]
 
@@ -91,8 +93,9 @@ class Nonresponse:
 
     @cached_property
     def y(self) -> Floats:
-        """(rows of the frame, terms)"""
-        column, classes = self.table[self.name], self.target.classes
+        """(rows of the frame, terms) the number, or an indicator of each class. NaN for none."""
+        column = self.table[self.name]
+        classes = self.target.classes
         if classes is not None:
             values = column.values[:, None]
             return np.where(np.isnan(values), np.nan, values == classes)
@@ -101,25 +104,35 @@ class Nonresponse:
 
     def problem(self) -> AdjustmentProblem:
         """Without its models."""
-        scene, column = self.scene, self.table[self.name]
+        scene = self.scene
+        column = self.table[self.name]
         y = self.y[scene.rows]
         if not column.observed[self.asked].any():
             raise DataError(f"No selected row has answered {self.name!r}. Widen the selection.")
         return AdjustmentProblem(
-            scene.rows, np.array(scene.domain), len(self.universe.domains), y,
-            column.skipped[scene.rows], self.undetermined, next(self.universe.designs()),
-            "observed", None,
-        )  # fmt: skip
+            rows=scene.rows,
+            domain=np.array(scene.domain),
+            n_domains=len(self.universe.domains),
+            y=y,
+            skipped=column.skipped[scene.rows],
+            undetermined=self.undetermined,
+            design=next(self.universe.designs()),
+            method="observed",
+            model=None,
+        )
 
     def predictors(
         self, wanted: Sequence[str] | None, exclude: Sequence[str], warns: bool
     ) -> tuple[list[str], dict[str, str]]:
         """The columns to predict from, and the reason against each that is left out unasked."""
         questionnaire = self.validated.questionnaire
-        schema, table = questionnaire.schema, self.table
+        schema = questionnaire.schema
+        table = self.table
         tied = choice.declared_giveaways(questionnaire, self.name)
         if refused := [name for name in self.by if name in tied]:
             raise SchemaError(f"by={few(refused)} is not known without {self.name!r}. Use impute.")
+
+        # The domains and the design predict even where the user has listed others.
         always = [*self.by, *filter(None, [schema.weights]), *schema.strata[:1]]
         left_out = unmodelled_columns(self.validated) | tied
         if wanted is None:
@@ -131,6 +144,7 @@ class Nonresponse:
         names = [name for name in names if name in table and name not in left_out]
         left_out.pop(self.name, None)
 
+        # An undeclared flag or follow-up would predict the response perfectly.
         responded = table[self.name].observed[self.asked]
         found = {
             name: reason
@@ -150,7 +164,8 @@ class Nonresponse:
 
     def filter_predictors(self, names: Sequence[str]) -> list[Column]:
         """Those that do not show by themselves whether the target's filter was answered."""
-        questionnaire, rows = self.validated.questionnaire, self.scene.rows
+        questionnaire = self.validated.questionnaire
+        rows = self.scene.rows
         steering = [
             name
             for name in questionnaire.schema.with_ancestors([self.name])
@@ -163,7 +178,13 @@ class Nonresponse:
     def completed(self, names: Sequence[str], seed: int, n_jobs: int | None) -> list[list[Column]]:
         """The predictors with their holes filled, several times if they have any."""
         table = self.table
-        holed = [n for n in names if table[n].missing.any() and table[n].observed.any()]
+        # Brackets and flags of other columns are never imputed, and keep their holes.
+        carried = {name for each in self.validated.schema.companions.values() for name in each}
+        holed = [
+            name
+            for name in names
+            if name not in carried and table[name].missing.any() and table[name].observed.any()
+        ]
         if not holed:
             return [[table[name] for name in names]]
         # The target takes part, or the filled values would be unrelated to it.
@@ -178,10 +199,11 @@ class Nonresponse:
     def analysis(
         self, fitted: Adjustment, problem: AdjustmentProblem, covariance: Floats
     ) -> Analysis:
-        terms, answers = self.target.terms, fitted.total(fitted.responded)
+        """One model's estimates, term by term and domain by domain, ready for pooling."""
+        terms = self.target.terms
         keys = [(term, *domain) for term in terms for domain in self.universe.domains]
         sizes = {
-            "n": answers,
+            "n": fitted.total(fitted.responded),
             "weighted_n": fitted.total(fitted.weights),
             "kish_n": fitted.effective_sizes(),
         }
@@ -194,7 +216,8 @@ class Nonresponse:
         support = None
         if covariance.ndim == 2:
             answered = ~np.isnan(problem.y[:, 0])
-            rows, domain = problem.rows[answered], problem.domain[answered]
+            rows = problem.rows[answered]
+            domain = problem.domain[answered]
             owner = np.tile(np.arange(problem.n_domains), len(terms))
             groups = Groups.of(problem.design, rows, domain, owner, np.diag(covariance))
             support = Support.of(groups, len(keys))
@@ -213,4 +236,5 @@ class Nonresponse:
 
 def _listed(reasons: dict[str, str], limit: int = 5) -> str:
     shown = [f"{name!r} ({reason})" for name, reason in list(reasons.items())[:limit]]
-    return ", ".join(shown) + f" and {len(reasons) - limit} more" * (len(reasons) > limit)
+    rest = f" and {len(reasons) - limit} more" if len(reasons) > limit else ""
+    return ", ".join(shown) + rest

@@ -19,11 +19,12 @@ BALANCE_COLUMNS = ("term", "sample", "respondents", "adjusted", "gap_before", "g
 
 def poor_overlap(fitted: Adjustment) -> str | None:
     """The figures, if part of the sample has next to no respondents like it."""
-    weights, adjusted = fitted.weights, fitted.adjusted_weights
+    weights = fitted.weights
     limit = _RARE_RESPONSE * fitted.responded.mean()
     rare = fitted.propensity < limit
     share = weights[rare].sum() / weights.sum()
-    before, after = kish(weights[fitted.responded]), kish(adjusted)
+    before = kish(weights[fitted.responded])
+    after = kish(fitted.adjusted_weights)
     if share <= _TOLERATED_SHARE and after * _TOLERATED_LOSS >= before:
         return None
     return (
@@ -34,6 +35,7 @@ def poor_overlap(fitted: Adjustment) -> str | None:
 
 
 def kish(weights: Floats) -> float:
+    """The size of an equally weighted sample that is as precise."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
@@ -55,27 +57,36 @@ def balance(columns: Iterable[Column], fitted: Adjustment) -> dict[str, Any]:
 
 
 def _moments(column: Column, values: Floats, weights: Floats) -> Iterator[tuple[list[str], Floats]]:
-    """Terms, with their means under each line of weights and then their standard deviations."""
-    present, labels = ~np.isnan(values), [*column.levels, "missing"]
+    """Terms, and a (4, terms) array: their means under the (3, rows) weights, and their spread."""
+    present = ~np.isnan(values)
+
+    # The share of each level and of the holes. A number has only the share of its holes.
+    labels = [*column.levels, "missing"]
     codes = np.where(present, values, len(column.levels)) if column.levels else 1 * present
-    shares = np.array([np.bincount(codes.astype(np.intp), w, len(labels)) for w in weights])
-    shares = shares[:, : len(labels)] / shares.sum(axis=1, keepdims=True)
+    counts = np.array([np.bincount(codes.astype(np.intp), line, len(labels)) for line in weights])
+    shares = counts[:, : len(labels)] / counts.sum(axis=1, keepdims=True)
     spread = np.sqrt(shares[0] * (1 - shares[0]))
     yield [f"{column.name}[{label}]" for label in labels], np.vstack((shares, spread))
-    if not column.levels and present.any() and np.ptp(x := values[present]):
-        w = weights[:, present] / weights[:, present].sum(axis=1, keepdims=True)
-        means = w @ x
-        yield [column.name], np.append(means, np.sqrt(w[0] @ (x - means[0]) ** 2))[:, None]
+
+    x = values[present]
+    if not column.levels and len(x) and np.ptp(x):
+        own = weights[:, present] / weights[:, present].sum(axis=1, keepdims=True)
+        means = own @ x
+        deviation = np.sqrt(own[0] @ (x - means[0]) ** 2)
+        yield [column.name], np.append(means, deviation)[:, None]
 
 
 def with_donors(tree: KeptTree, leaves_of_donors: Ints) -> KeptTree:
     """The tree without the splits that set apart rows with no donor among them."""
     donors = np.bincount(leaves_of_donors, minlength=len(tree.left))
-    left, rule = tree.left.copy(), tree.rule.copy()
-    for node in tree.inner[::-1].tolist():
+    left = tree.left.copy()
+    rule = tree.rule.copy()
+    for node in tree.inner[::-1].tolist():  # children come before their parents
         first = left[node]
         donors[node] = donors[first] + donors[first + 1]
         if not donors[first] or not donors[first + 1]:
+            # The child that has donors takes the place of its parent.
             heir = first + (donors[first] == 0)
-            left[node], rule[node] = left[heir], rule[heir]
+            left[node] = left[heir]
+            rule[node] = rule[heir]
     return replace(tree, left=left, rule=rule).collapsed(left < 0)

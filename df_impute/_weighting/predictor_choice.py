@@ -39,7 +39,8 @@ class Coded:
         for column in columns:
             found.append(column)
             if column.missing.any() and np.isnan(column.values[column.skipped]).any():
-                name, never = f"skipped({column.name})", np.zeros(n_rows, dtype=bool)
+                name = f"skipped({column.name})"
+                never = np.zeros(n_rows, dtype=bool)
                 found.append(Column(name, Kind.BINARY, 1.0 * column.skipped, never, (False, True)))
         return cls.of(found, n_rows, standardise)
 
@@ -49,7 +50,8 @@ class Coded:
         return replace(self, columns=columns, features=Features.of(self.features.binnings, [], 0))
 
     def readable(self, tree: KeptTree, describe: Describe = means) -> TreeRules:
-        names, levels = [c.name for c in self.columns], [c.levels for c in self.columns]
+        names = [column.name for column in self.columns]
+        levels = [column.levels for column in self.columns]
         return TreeRules(tree, names, self.features.binnings, levels, describe, self.has_nulls)
 
 
@@ -65,7 +67,7 @@ def declared_giveaways(questionnaire: Questionnaire, target: str) -> dict[str, s
     """The columns that the schema ties to the target's answer, with the reason."""
     schema = questionnaire.schema
     sources = [target]
-    for name in sources:
+    for name in sources:  # the list grows as derived columns lead to their inputs
         if name in schema.derived:
             sources += [n for n in parse(schema.derived[name]).names if n not in sources]
     followers = questionnaire.descendants(sources)
@@ -78,19 +80,24 @@ def declared_giveaways(questionnaire: Questionnaire, target: str) -> dict[str, s
 
 def gives_response_away(column: Column, rows: Ints, responded: Mask) -> str | None:
     """Why an undeclared column looks like the target's flag, follow-up or bracket, if it does."""
-    values, rate = column.values[rows], responded.mean()
+    values = column.values[rows]
     present = ~np.isnan(values)
-    for side, share, who in (
-        (responded, rate, "respondents"),
-        (~responded, 1 - rate, "the others"),
-    ):
+    rate = responded.mean()
+
+    # A follow-up has values only for respondents, and a bracket only for the others.
+    sides = [(responded, rate, "respondents"), (~responded, 1 - rate, "the others")]
+    for side, share, who in sides:
         by_chance = present.sum() * (1 - share)
         if by_chance >= _BEYOND_CHANCE and (present & ~side).sum() <= 0.02 * by_chance:
             return f"it has values only for {who}"
+
+    # Within each value of a flag, next to none of the variance of responding is left.
+    most_values = len(rows) // 20 if column.kind.has_levels else _FEW_VALUES
     codes = present.astype(np.intp)
-    if len(column.support) <= (_FEW_VALUES if not column.kind.has_levels else len(rows) // 20):
+    if len(column.support) <= most_values:
         codes = np.searchsorted(column.support, values) + ~present
-    sizes, answers = np.bincount(codes), np.bincount(codes, responded)
+    sizes = np.bincount(codes)
+    answers = np.bincount(codes, responded)
     within = (answers * (1 - answers / np.maximum(sizes, 1))).sum()
     whole = len(rows) * rate * (1 - rate)
     return "it tells who responded" if whole >= 3 and within < 0.05 * whole else None
@@ -99,14 +106,17 @@ def gives_response_away(column: Column, rows: Ints, responded: Mask) -> str | No
 def contains(column: Column, respondents: Ints, y: Floats) -> str | None:
     """The evidence that a number is a near copy of the target, or a total that includes it."""
     x = column.values[respondents]
-    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
+    present = ~np.isnan(x)
+    x = x[present]
+    y = y[present]
     if column.kind.has_levels or len(x) < 30 or not np.ptp(x) or not np.ptp(y):
         return None
     correlation = np.corrcoef(x, y)[0, 1]
     if abs(correlation) > 0.97:
         return f"correlation {correlation:.2f}"
     # A total is often below other people's parts, but below its own only by losses or top codes.
-    below, by_chance = np.count_nonzero(x < y), np.searchsorted(np.sort(x), y).sum() / len(x)
+    below = np.count_nonzero(x < y)
+    by_chance = np.searchsorted(np.sort(x), y).sum() / len(x)
     slope = correlation * x.std() / y.std()
     below_rarely = below <= 0.02 * len(x)
     is_total = below_rarely and y.min() >= 0 and 0.7 < slope < 3 and correlation > 0.1

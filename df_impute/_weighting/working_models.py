@@ -20,7 +20,11 @@ ModelName: TypeAlias = Literal["guide_forest", "guide_tree", "cart", "linear"]
 LEAST_PROPENSITY = 0.05  # of the response rate, so that no weight grows 20 times more than usual
 _FOLDS = 5
 _MAX_STRETCH = 1.5
-_MAX_TERMS, _ROWS_PER_TERM, _PRIOR_PRECISION = 100, 5, 4.0
+
+# The linear model
+_MAX_TERMS = 100
+_ROWS_PER_TERM = 5
+_PRIOR_PRECISION = 4.0  # of each standardised coefficient: a weak ridge
 _SCREENING_ROWS = 10_000
 
 
@@ -42,14 +46,15 @@ class WorkingModel:
         self, rows: Ints, responded: Mask, times: Floats, rng: np.random.Generator
     ) -> Predicted:
         """Each row's chance to respond. `times` counts its copies; weights play no part."""
-        rate, outputs = np.average(responded, weights=times), responded[:, None].astype(np.float64)
+        outputs = responded[:, None].astype(np.float64)
         if responded.all() or not responded.any():
             return Predicted(outputs[:, 0])
         everyone = np.ones(len(rows), dtype=bool)
         values, tree = self._fit(rows, everyone, outputs, times, responded.astype(np.intp), rng)
-        least, chances = LEAST_PROPENSITY * rate, values[:, 0]
+        least = LEAST_PROPENSITY * np.average(responded, weights=times)
+        chances = values[:, 0]
         if self.name == "guide_forest":
-            chances = _calibrated(np.clip(chances, least, 0.99), responded, times)
+            chances = _rescaled_logits(np.clip(chances, least, 0.99), responded, times)
         return Predicted(np.clip(chances, least, 1), tree)
 
     def outcomes(
@@ -58,9 +63,12 @@ class WorkingModel:
         """(rows, terms) expected values of `y`: one number, or the indicators of classes."""
         if responded.all():
             return Predicted(y)
-        seen, classes = y[responded], None
-        if y.shape[1] > 1 or np.isin(seen, (0, 1)).all():
-            classes = seen.argmax(axis=1) if y.shape[1] > 1 else seen[:, 0].astype(np.intp)
+        seen = y[responded]
+        classes = None
+        if y.shape[1] > 1:
+            classes = seen.argmax(axis=1)
+        elif np.isin(seen, (0, 1)).all():
+            classes = seen[:, 0].astype(np.intp)
         weights = weights[responded] / weights[responded].mean()
         values, tree = self._fit(rows, responded, seen, weights, classes, rng)
         if self.name == "guide_forest" and classes is None:
@@ -76,7 +84,9 @@ class WorkingModel:
         classes: Ints | None,
         rng: np.random.Generator,
     ) -> Predicted:
-        values, k = np.empty((len(rows), y.shape[1])), len(self.features.binnings)
+        """(rows, terms) predictions. `y`, `weights` and `classes` are those of the `known` rows."""
+        values = np.empty((len(rows), y.shape[1]))
+        k = len(self.features.binnings)
         if not k or len(y) < 2 * _FOLDS:
             values[:] = np.average(y, axis=0, weights=weights)
             return Predicted(values)
@@ -93,7 +103,9 @@ class WorkingModel:
                 grower, rows[~known], self.n_trees, rng, self.n_jobs
             )
             return Predicted(values)
-        tree, values[known] = prune(grower, rng, min_complexity=0.01 * (self.name == "cart"))
+        # Pruning cross-validates, which gives each known row a prediction made without it.
+        min_complexity = 0.01 if self.name == "cart" else 0.0
+        tree, values[known] = prune(grower, rng, min_complexity=min_complexity)
         values[~known] = tree.predict(self.features, rows[~known])
         return Predicted(values, tree)
 
@@ -107,41 +119,51 @@ class WorkingModel:
         rng: np.random.Generator,
     ) -> Floats:
         """Cross-fitted main effects. The rows without an answer get the mean over the folds."""
-        features, places = self.features, np.flatnonzero(known)
-        many = features.unordered & (features.n_bins > max(MAX_DUMMIES, len(y) // 20) + 1)
-        whole = TermTable.of(features, np.asarray(np.isnan(features.numbers).any(axis=1)), many)
+        features = self.features
+        places = np.flatnonzero(known)
+        has_many_levels = features.unordered & (
+            features.n_bins > max(MAX_DUMMIES, len(y) // 20) + 1
+        )
+        has_nulls = np.asarray(np.isnan(features.numbers).any(axis=1))
+        all_terms = TermTable.of(features, has_nulls, has_many_levels)
         room = min(_MAX_TERMS, max(len(y) // _ROWS_PER_TERM, 2))
-        fold, values = rng.permutation(len(y)) % _FOLDS, np.zeros((len(rows), y.shape[1]))
+        family = "logit" if logistic else "gaussian"
+
+        fold = rng.permutation(len(y)) % _FOLDS
+        values = np.zeros((len(rows), y.shape[1]))
         for held in range(_FOLDS):
-            taught, design = np.flatnonzero(fold != held), whole
-            if len(design.terms) - 1 > room:
+            taught = np.flatnonzero(fold != held)
+            table = all_terms
+            if len(table.terms) - 1 > room:
+                # Screening is repeated in each fold, or it would see the rows that are held out.
                 few = np.sort(rng.permutation(taught)[:_SCREENING_ROWS])
-                design = screen(
-                    design, features.numbers, rows[places[few]], y[few].T, weights[few], room
+                table = screen(
+                    table, features.numbers, rows[places[few]], y[few].T, weights[few], room
                 )
-            x = matrix(design.terms, features.numbers, rows).T.astype(np.float64)
+            x = matrix(table.terms, features.numbers, rows).T.astype(np.float64)
             ridge = np.append(1e-6, np.full(x.shape[1] - 1, _PRIOR_PRECISION))
-            family, own = "logit" if logistic else "gaussian", x[places[taught]]
-            fitted = np.column_stack(
-                [
-                    fit(family, own, one[taught], weights[taught], ridge=ridge).predict(x)
-                    for one in y.T
-                ]
-            )
-            values[places[fold == held]] = fitted[places[fold == held]]
+            x_taught = x[places[taught]]
+            fits = [fit(family, x_taught, one[taught], weights[taught], ridge=ridge) for one in y.T]
+            fitted = np.column_stack([each.predict(x) for each in fits])
+            held_out = places[fold == held]
+            values[held_out] = fitted[held_out]
             values[~known] += fitted[~known] / _FOLDS
-        return values / values.sum(axis=1, keepdims=True) if y.shape[1] > 1 else values
+        if y.shape[1] > 1:  # each class had a model of its own
+            values /= values.sum(axis=1, keepdims=True)
+        return values
 
 
 def _stretched(predicted: Floats, responded: Mask, y: Floats, weights: Floats) -> Floats:
-    """Rescale by the slope of the answers on their predictions, for the reason given below."""
+    """Rescale by the slope of the answers on their predictions, which a forest flattens."""
     centred = predicted - np.average(predicted[responded], weights=weights)
-    own, mean = centred[responded], np.average(y, weights=weights)
+    own = centred[responded]
+    mean = np.average(y, weights=weights)
     slope = (weights * own) @ (y - mean) / max(float((weights * own) @ own), 1e-300)
-    return np.asarray(np.clip(mean + np.clip(slope, 0, _MAX_STRETCH) * centred, y.min(), y.max()))
+    stretched = mean + np.clip(slope, 0, _MAX_STRETCH) * centred
+    return np.asarray(np.clip(stretched, y.min(), y.max()))
 
 
-def _calibrated(chances: Floats, responded: Mask, times: Floats) -> Floats:
+def _rescaled_logits(chances: Floats, responded: Mask, times: Floats) -> Floats:
     """Rescale on the logit scale: a forest flattens real differences, and invents small ones."""
     x = np.column_stack((np.ones(len(chances)), special.logit(chances)))
     model = fit("logit", x, responded.astype(np.float64), times, ridge=np.array([0, 1e-3]))

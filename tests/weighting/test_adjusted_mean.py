@@ -214,3 +214,9 @@ def test_a_domain_without_respondents_has_no_estimate():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         selective(50)[0].mi.adjusted_mean("y", **options)
+
+
+def test_linear_models_take_the_bracket_of_another_column(household):
+    result = household.adjusted_mean("smokes", model="linear", seed=1, n_jobs=1)
+    assert "pay_band" in result.predictors
+    assert np.isfinite(result.pooled.std_error).all()

@@ -85,7 +85,8 @@ class CalibratedFrames:
         """Frame i's calibrated weights by column, the main one first."""
         sample = self.sample
         table = self.stored.table(i, sample.columns)
-        if holes := sample.margins_with_holes(table):
+        holes = sample.margins_with_holes(table)
+        if holes and not sample.omits_holes:
             warn(
                 f"This frame has its uncalibrated weights, because {few(holes)} has missing "
                 "values. Impute it: each completed frame then has its calibrated weights."

@@ -99,6 +99,7 @@ class Groups:
 
         units = FirstStageUnits.of(design, rows)
         count = int(owner.max()) + 1
+        # (rows, groups) each row's part of the variance of its group, if all rows varied alike.
         squares = design.weights[rows] ** 2 * units.correction
         part = squares / np.maximum(np.bincount(group, squares, count), 1e-300)[group]
         parts = sparse.csr_array((part, group, np.arange(len(rows) + 1)), (len(rows), count))
@@ -125,6 +126,7 @@ class Groups:
         rare = self.held[self.owner[used]] < _enough(self.sampled, len(combinations))
         if self.allowance is not None and not rare.any():
             return self.design_df
+        # The projection on the hypotheses says how much each estimate's noise counts.
         axes = orthonormal((combinations[:, used] * self.std_error[used]).T)
         k = axes.shape[1]
         projection = axes @ axes.T
@@ -190,7 +192,8 @@ class DomainMatrix(NamedTuple):
         unit = renumber(design.stages[-1].unit[self.rows] if design.stages else self.rows)[0]
         leverage = np.bincount(unit, np.einsum("ij,ij->i", self.x, loadings))
         hidden = np.zeros(self.x.shape[1])
-        if not len(suspects := np.flatnonzero(leverage > 1 - 1e-8)):
+        suspects = np.flatnonzero(leverage > 1 - 1e-8)
+        if not len(suspects):
             return hidden > 0
         weights = design.weights[self.rows]
         by_unit = members(unit, len(leverage))

@@ -135,7 +135,8 @@ def joint_df(design: Design, units: FirstStageUnits, loadings: Floats) -> float:
         # A unit's part is a k x k matrix. With one row, its sum of squares is its squared trace.
         trace = tier.sums((axes**2).sum(axis=1))
         squares = trace**2
-        if len(several := np.flatnonzero(np.bincount(tier.of_row) > 1)):
+        several = np.flatnonzero(np.bincount(tier.of_row) > 1)
+        if len(several):
             inside = members(tier.of_row, len(trace))
             squares[several] = [np.sum((axes[inside[i]].T @ axes[inside[i]]) ** 2) for i in several]
         noise += tier.noise @ (trace**2 + squares)

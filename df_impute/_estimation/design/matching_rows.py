@@ -40,7 +40,8 @@ def positions_among(kept: ArrayTable, whole: ArrayTable, names: Sequence[str]) -
 
 def _stacked(whole: Column, kept: Column) -> Floats:
     """The values of both columns, coded alike, with equal bits for equal values."""
-    first, second = numbers_of(whole), numbers_of(kept)
+    first = numbers_of(whole)
+    second = numbers_of(kept)
     if first is None or second is None:
         first = whole.values
         second = renumbered(kept.values, kept.levels, whole.levels) if kept.levels else kept.values

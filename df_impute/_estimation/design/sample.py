@@ -77,6 +77,7 @@ class Sample:
             stages.append(Strata.count(table, columns, unit, fpc))
             columns += units[depth : depth + 1]
 
+        # The df are the first stage's units less its strata, among the rows with a weight.
         stratum, _, unit_codes, _ = nest(table, stages[0].columns, stages[0].unit)
         counts = read_weights(table, schema.weights) > 0
         df = np.count_nonzero(np.bincount(unit_codes[counts]))

@@ -53,7 +53,8 @@ class Strata:
                 "Leave the design columns as they are, or declare the changed frame anew."
             )
         known = np.array([self.position[key] for key in keys], dtype=np.intp)
-        sampled, fraction = self.sampled[known], self.fraction[known]
+        sampled = self.sampled[known]
+        fraction = self.fraction[known]
         if (np.bincount(stratum[unit_rows], minlength=len(keys)) > sampled).any():
             units = f"values of {self.unit!r}" if self.unit else "rows"
             raise DataError(
@@ -81,7 +82,8 @@ def row_count(table: ArrayTable) -> int:
 
 def _complete(table: ArrayTable, name: str) -> Floats:
     values = table[name].values
-    if len(holes := np.flatnonzero(np.isnan(values))):
+    holes = np.flatnonzero(np.isnan(values))
+    if len(holes):
         raise DataError(
             f"The design column {name!r} has no value in rows {few(holes)}. "
             "Fill it in from the survey's documentation, or drop those rows before declaring."
@@ -94,7 +96,8 @@ def _amounts(table: ArrayTable, name: str) -> Floats:
     numbers = numbers_of(table[name])
     if numbers is None:
         raise DataError(f"The design column {name!r} holds text. Convert it to numbers.")
-    if len(bad := np.flatnonzero((numbers < 0) | np.isinf(numbers))):
+    bad = np.flatnonzero((numbers < 0) | np.isinf(numbers))
+    if len(bad):
         raise DataError(
             f"The design column {name!r} is negative or infinite in rows {few(bad)}. "
             "Correct those values, or drop the rows before declaring."
@@ -109,14 +112,17 @@ def read_weights(table: ArrayTable, name: str | None) -> Floats:
 def _sampling_fractions(
     table: ArrayTable, name: str, stratum: Ints, example: Ints, sampled: Ints
 ) -> Floats:
+    """(strata,) from a column of fractions, or of the numbers of units in the population."""
     values = _amounts(table, name)
     remedy = "Give each stratum's number of units in the population, or its sampling fraction."
-    if len(odd := np.flatnonzero(~np.isclose(values, values[example][stratum], atol=0))):
+    odd = np.flatnonzero(~np.isclose(values, values[example][stratum], atol=0))
+    if len(odd):
         raise DataError(f"fpc {name!r} varies within a stratum, in rows {few(odd)}. {remedy}")
     given = values[example]
     if given.max() <= 1 and given.all():
         return given
-    if (short := given < sampled).any():
+    short = given < sampled
+    if short.any():
         raise DataError(
             f"fpc {name!r} is {few(given[short])} in strata where {few(sampled[short])} units "
             f"were sampled. {remedy}"
