@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -15,6 +15,9 @@ TIMES = " \N{MULTIPLICATION SIGN} "
 # A factor, whose calls may nest once; any level; and the colon of an interaction.
 _PIECE = re.compile(r"((?:[^:\[()]|\((?:[^()]|\([^()]*\))*\))+)(?:\[(.*?)\])?(?::(?! )|\Z)")
 _AS_FACTOR = re.compile(r"C\(`?([^,()`]+)`?(,.*)?\)")
+_EQUALITY = re.compile(r"I\((\w+) == (-?[\d.]+|'[^']*')\)")
+# In a call: quoted text, which is passed over, or a name that is no function or keyword.
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])\w+(?![\w.(]|=[^=])""")
 _BETWEEN_COLUMNS = (" ~ ", " / ")  # in correlations and ratios
 
 
@@ -37,10 +40,13 @@ class Codebook:
         return cls(schema.variable_labels, schema.labels)
 
     def variable(self, name: str) -> str:
-        """A column's label. Columns that share one are told apart by their names."""
+        """A column's label. Columns that share one are told apart by their names.
+
+        A formula's call, such as ``np.log(pay)``, gets the labels of the columns in it.
+        """
         label = self.variables.get(name, "").strip()
         if not label:
-            return name
+            return self._call(name) if name.endswith(")") else name
         return f"{label} ({name})" if self._label_counts[label] > 1 else label
 
     def value(self, name: str, code: Label) -> str:
@@ -72,6 +78,25 @@ class Codebook:
     def is_legend(self, note: str) -> bool:
         """The note of a result only lists value labels, as in "sex: 1 Male, 2 Female."."""
         return note.partition(": ")[0] in self.values
+
+    def shortened(self, width: int) -> Self:
+        """With variable labels cut to fit a screen. Some files hold whole questions in them."""
+        cut = {
+            name: label if len(label) <= width else label[: width - 3].rstrip() + "..."
+            for name, label in self.variables.items()
+        }
+        return replace(self, variables=cut)
+
+    def _call(self, text: str) -> str:
+        equality = _EQUALITY.fullmatch(text)
+        if equality:
+            piece = TermPiece(equality[1], equality[2].strip("'"))
+            return self._piece(piece) if self._labels(piece) else text
+        worded = _WORD.sub(lambda word: self.variable(word[0]), text)
+        if worded == text:
+            return text
+        is_wrapped = worded.startswith("I(") and text.count("(") == 1
+        return worded[2:-1] if is_wrapped else worded.removeprefix("np.")
 
     def _labels(self, piece: TermPiece) -> bool:
         if self.variable(piece.name) != piece.name:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, cast
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAIN = ("term", "estimate", "std_error", "df", "conf_low", "conf_high", "p_value", "fmi")
+_LONGEST_LABEL = 40
 _SIZES = ("n", "weighted_n")
 _DIAGNOSTICS = ("riv", "lambda", "relative_efficiency", "mc_error")
 
@@ -400,7 +402,11 @@ class Estimates(Generic[Frame]):
         return title, shown, self.notes
 
     def _worded_term(self, term: str) -> str:
-        return self._codebook.term(term)
+        return self._short_codebook.term(term)
+
+    @cached_property
+    def _short_codebook(self) -> Codebook:
+        return self._codebook.shortened(_LONGEST_LABEL)
 
     def _worded_labels(self) -> list[str]:
         """As `labels`, with variable and value labels in place of names and codes."""

@@ -10,6 +10,7 @@ _MARKDOWN = str.maketrans(
     | {character: f"&#{ord(character)};" for character in "|$~^@"}
     | {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 )
+_MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     # At the start of a row, these would be read as options of the "\\" that ended the last one.
@@ -47,4 +48,6 @@ def markdown_paragraph(text: str) -> str:
 
 
 def latex(text: str) -> str:
-    return plain(text).translate(_LATEX)
+    escaped = plain(text).translate(_LATEX)
+    escaped = re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
+    return _MINUS.sub("$-$", escaped)

@@ -23,6 +23,7 @@ from df_impute._tables.table import Header, Table, TableRow
 from df_impute.errors import SchemaError, suggestion
 
 _REFERENCE = "Reference"
+_FAMILIES = {"gaussian": "Linear", "logit": "Logistic", "ordered_logit": "Ordered logistic"}
 
 
 def table(
@@ -193,7 +194,7 @@ def _subject(result: Estimates[Any]) -> str:
     description = description_of(result)
     if description is None:
         return result.title
-    family = description.family.replace("_", " ").replace("gaussian", "linear").capitalize()
+    family = _FAMILIES.get(description.family, description.family.replace("_", " ").capitalize())
     subject = f"{family} regression of {result._codebook.variable(description.outcome)}"
     return f"{subject}, event: {description.event}" if description.event else subject
 

@@ -71,7 +71,7 @@ def summary(
         beside_n["Imputed"] = _share_cell(placed, placed / sizes[0])
     rows = [TableRow("n", None, [*(fixed(size, 0) for size in sizes), *beside_n.values()])]
     for i, characteristic in enumerate(characteristics):
-        first, *levels = _rows(universe, book, characteristic, digits)
+        first, *levels = _rows(universe, book, characteristic, sizes[0], digits)
         rows.append(first._replace(cells=[*first.cells, *(cells[i] for cells in extras.values())]))
         rows += [row._replace(cells=[*row.cells, *[""] * len(extras)]) for row in levels]
 
@@ -80,7 +80,7 @@ def summary(
         title = f"Characteristics by {by}" if by else "Characteristics"
     groups = [tuple(map(book.group, universe.by, domain)) for domain in universe.domains if domain]
     headers = list(map(Header, [("Overall",), *groups, *((name,) for name in extras)]))
-    notes = _explanations(estimator, universe, characteristics, list(extras))
+    notes = _explanations(estimator, universe, characteristics, groups, list(extras))
     about = notes_on(estimator, universe, [each.target for each in characteristics])
     notes += [note for note in about if not book.is_legend(note)]
     return Table(title, headers, rows, tuple(notes), estimator.library)
@@ -159,12 +159,14 @@ def _placed_by_imputation(universe: Universe, observed: Mapping[str, Mask]) -> f
 
 
 def _rows(
-    universe: Universe, book: Codebook, characteristic: Characteristic, digits: int | None
+    universe: Universe, book: Codebook, characteristic: Characteristic, n: float, digits: int | None
 ) -> list[TableRow]:
     """The row of a column, and then those of its levels."""
     name = characteristic.name
     column = universe.columns[name]
-    label = f"{book.variable(name)}, {_CAPTIONS[characteristic.shown_as]}"
+    answered = float(np.mean(characteristic.answered))
+    base = f" (n = {fixed(answered, 0)})" if answered < n else ""  # not everyone was asked
+    label = f"{book.variable(name)}{base}, {_CAPTIONS[characteristic.shown_as]}"
     if characteristic.target.classes is None:
         is_whole = column.kind is not Kind.CONTINUOUS
         return [TableRow(label, None, _amount_cells(characteristic, is_whole, digits))]
@@ -225,6 +227,7 @@ def _explanations(
     estimator: Estimator,
     universe: Universe,
     characteristics: Sequence[Characteristic],
+    groups: Sequence[Sequence[str]],
     extras: Sequence[str],
 ) -> list[str]:
     """What a reader needs to be told about the cells."""
@@ -241,8 +244,9 @@ def _explanations(
             notes.append("These frames do not say which values were imputed.")
     if "SMD" in extras:
         meaning = "the largest between any two groups"
-        if len(universe.domains) == 2:
-            meaning = "the second group less the first (unsigned for over two levels)"
+        if len(groups) == 2:
+            first, second = map(", ".join, groups)
+            meaning = f"{second} less {first}. Of two levels it is the second's; more give no sign"
         notes.append(f"SMD: standardised mean difference, {meaning}.")
     if "p" in extras:
         kinds = {each.shown_as for each in characteristics}
