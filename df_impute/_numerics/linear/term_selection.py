@@ -1,5 +1,7 @@
 """Choose a design's terms: screen out main effects if there are too many, and add bends."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
@@ -17,6 +19,8 @@ from df_impute._numerics.linear.term_table import (
     CUBE,
     HINGE,
     KNOT_SHARES,
+    LEVEL,
+    NUMBER,
     PRODUCT,
     TermTable,
     fill,
@@ -34,6 +38,10 @@ _SHORTLISTED_BENDS = 2
 _SHORTLIST = _SHORTLISTED_PRODUCTS + _SHORTLISTED_BENDS * (2 + len(KNOT_SHARES))
 _ROUNDS = 3
 WORKSPACE = MAX_ADDED + _SHORTLIST
+# All pairwise products are kept untested if they are this few, and each has this many rows.
+_MOST_PRODUCTS = 66
+_ROWS_PER_PRODUCT = 10
+_RAREST_FACTOR = 0.05
 
 
 def screen(
@@ -55,6 +63,36 @@ def screen(
         scores = np.where(chosen, 0, (covariances**2).sum(axis=0) / (np.abs(variances) + 1e-4))
         chosen[np.argsort(-scores, kind="stable")[:count]] = True
     return design.keep(chosen)
+
+
+def with_all_products(terms: Floats, n_rows: int) -> Floats:
+    """Main effects followed by their pairwise products, or the same array if rows are too few.
+
+    A product that must first prove itself is lost in the very samples where it looks small, and
+    imputing then shrinks it further.
+    """
+    extended = _with_all_products(terms.tobytes())
+    if extended is None or n_rows < _ROWS_PER_PRODUCT * (len(extended) - len(terms)):
+        return terms
+    return extended
+
+
+@lru_cache(maxsize=512)  # a step's main effects are the same in every sweep and chain
+def _with_all_products(packed: bytes) -> Floats | None:
+    terms = np.frombuffer(packed).reshape(-1, 5)
+    kinds, features, shares = terms[:, 0], terms[:, 1], terms[:, 3]
+    is_number = kinds == NUMBER
+    # An ordinal column enters by its trend alone.
+    is_dummy = (kinds == LEVEL) & (shares >= _RAREST_FACTOR) & ~np.isin(features, features[is_number])
+    factors = np.flatnonzero(is_number | is_dummy)
+    first, second = np.nonzero(features[factors, None] < features[factors])
+    if not 0 < len(first) <= _MOST_PRODUCTS:
+        return None
+    products = np.zeros((len(first), 5))
+    products[:, 0] = PRODUCT
+    products[:, 1] = factors[first]
+    products[:, 2] = factors[second]
+    return np.vstack((terms, products))
 
 
 def add_terms(ridge: Ridge, knots: Floats, outputs: Floats, room: int) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from df_impute._imputation.methods.task import Task
 from df_impute._numerics.linear.discriminants import optimal_scores
 from df_impute._numerics.linear.random_effects import draw_effects
 from df_impute._numerics.linear.ridge import Ridge
-from df_impute._numerics.linear.term_selection import WORKSPACE, add_terms
+from df_impute._numerics.linear.term_selection import WORKSPACE, add_terms, with_all_products
 from df_impute._runtime.caching import cached_property
 
 
@@ -28,13 +28,24 @@ class IndexModel:
     """
 
     def __init__(self, task: Task, weights: Floats) -> None:
-        self.task, self.weights = task, weights
+        self.task = task
+        self.weights = weights
         self.few = task.sample(min(max(4 * len(task.recipients), 2000), 25_000))
-        self.pilot = self._ridge(task.design.terms, self.few, WORKSPACE)
+
+    @cached_property
+    def pilot(self) -> Ridge:
+        """The fit to the pilot sample. It has main effects alone until `fit` bends it."""
+        return self._ridge(self.task.design.terms, self.few, WORKSPACE)
 
     def fit(self, outputs: Floats, bend: bool = True) -> Index:
         """Predict (outputs, donors), which should be standardised."""
-        pilot, fitted = self.pilot, None
+        if bend:
+            mains = self.task.design.terms
+            terms = with_all_products(mains, len(self.weights[self.few]))
+            if terms is not mains:
+                self.pilot = self._ridge(terms, self.few, WORKSPACE)
+        pilot = self.pilot
+        fitted = None
         if bend and len(pilot.terms) > 1:
             room = len(pilot.rows) // 4 - len(pilot.terms)
             coefficients, fitted = add_terms(
