@@ -20,12 +20,6 @@ from df_impute.errors import SchemaError
 _HIGHEST_PLAIN_POWER = 9  # higher ones are too nearly collinear, and stay orthogonal
 
 
-def read_formula(text: str, questionnaire: Questionnaire) -> tuple[Piece, tuple[Term, ...]]:
-    """The outcome, and the terms without the constant."""
-    formula = Formula(text)
-    return _piece(formula.outcome, questionnaire), _terms(formula, questionnaire)
-
-
 def read_model(text: str, family: str | None, questionnaire: Questionnaire) -> StatedModel:
     """Read one formula, which may have a ``Surv()`` outcome or ``(x | group)`` terms."""
     split = split_random_terms(text)

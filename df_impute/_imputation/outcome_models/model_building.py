@@ -82,7 +82,7 @@ def build(blueprint: Blueprint, links: Links, usable: Mask, most: int = MAX_TERM
     covariates = covariates.union(*(inputs_of(name, questionnaire) for name in covariates))
     return OutcomeModel(
         response, design, hidden, covariates - restating, answered, units,
-        np.array(varying, dtype=np.intp), blueprint.is_stated,
+        np.array(varying, dtype=np.intp),
     )  # fmt: skip
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
-from df_impute._formulas.model_columns import StatedModel
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.outcome_models.found_models import Discovery
 from df_impute._imputation.outcome_models.kept_terms import PlanRecord
@@ -20,6 +19,7 @@ from df_impute._schema.three_valued_logic import YES
 from df_impute.errors import SchemaError, few
 
 _STEERING_CORRELATION = 0.25
+_MANY_ROWS = 0.3
 # A model that only predicts leaves most of the work to the outcome's own method.
 _TERMS_OF_A_PREDICTION = 12
 
@@ -42,10 +42,7 @@ class OutcomeModels:
         self.models: list[OutcomeModel] = []
         self._own: dict[str, OutcomeModel] = {}
 
-        analysis = request.analysis or ()
-        if not isinstance(analysis, tuple):
-            analysis = (StatedModel(analysis.outcome, analysis.terms, analysis.family),)
-        stated = stated_blueprints(analysis, links)
+        stated = stated_blueprints(request.analysis, links)
         taken = {name for blueprint in stated for name in blueprint.restating(links)}
         discovery = Discovery(request, links, taken)
         self.record = PlanRecord(terms={}, tested=discovery.linear)
@@ -66,7 +63,9 @@ class OutcomeModels:
             covariates = model.covariates.intersection(self.layout.roles.drawn)
             if any(self.request.method_for(name) != "auto" for name in covariates):
                 return True
-            if covariates and len(model.varying) > 1:
+            # The first sweep flattens products and random slopes in every row with a hole.
+            holes = np.any([self.layout.table[name].missing for name in covariates], axis=0)
+            if not model.is_linear and np.mean(holes) > _MANY_ROWS:
                 return True
             y = model.response.read(self.links.questionnaire.known, self.layout.observed)
             rows = np.flatnonzero(self.layout.teaching(np.isfinite(y).all(axis=0)))

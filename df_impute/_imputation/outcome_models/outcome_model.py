@@ -25,7 +25,6 @@ class OutcomeModel:
     answered : (rows,) where the respondent told something of the outcome.
     units : whose intercepts, and slopes of the `varying` terms, are random.
     varying : places among the design's terms, from the constant on.
-    is_stated : whether the user named it, in analysis= or survival=.
     """
 
     response: Response
@@ -35,7 +34,12 @@ class OutcomeModel:
     answered: Mask
     units: Units | None = None
     varying: Ints = field(default_factory=lambda: np.zeros(1, np.intp))
-    is_stated: bool = False
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is sure to have no product, curve or random slope."""
+        design = self.design
+        return len(design) == len(design.mains) and len(self.varying) == 1
 
     @cached_property
     def follows_persons(self) -> bool:

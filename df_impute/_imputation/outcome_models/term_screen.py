@@ -20,12 +20,12 @@ _ROWS = 3000
 _FACTORS = 24
 _SHORTLIST = 8
 _MOST_SLOPES = 3
-# A term's chi-squared on 1 df, as the first of its outcome and beside others.
+# The chi-squared on 1 df that a product needs. One is plausible if its outcome has another, or if
+# both of its factors have clear main effects. Such products are few, however wide the frame is.
 _CLEAR = 25.0
-_WORTH_ADDING = 12.0
-# The share of the residual variance that the terms must explain. The default's index copes with
-# less, and on a large file every product would be clear.
-ENOUGH_GAIN = 0.04
+_CLEAR_IF_PLAUSIBLE = 12.0
+# Smaller gains cannot be told from misfit, and on a large file every product would be clear.
+ENOUGH_GAIN = 0.015
 # Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
 _CLEAR_SLOPE = 6.0
 _ENOUGH_FROM_A_SLOPE = 0.02
@@ -39,7 +39,8 @@ class Finding:
     ----------
     products : pairs of terms.
     slopes : the terms whose slopes vary between the `units`.
-    gains : for each product and then each slope, the share of residual variance that it explains.
+    gains : for each product and then each slope, twice the log-likelihood that a row gains by it.
+        A small gain is the share of the residual variance that the term explains.
     misfit : what normal errors of even spread fail to describe, in the same units.
     """
 
@@ -156,11 +157,18 @@ class TermScreen:
         squares = self._product_squares[factors[:, None], factors]
         scores = np.triu(sums**2 / (squares * (residuals @ residuals) + 1e-9))
         # Holes at their means, and main effects that a product shares, hide some of its score.
-        needed = max(_CLEAR, ENOUGH_GAIN * self.known[outcome].sum() / 4) / 2
-        if scores.max(initial=0) < needed:
+        needed = np.maximum(self._needed(outcome, factors), ENOUGH_GAIN * len(self.rows) / 4) / 1.5
+        if not (scores > needed).any():
             return []
-        best = _largest(scores.ravel(), scores.ravel() > _WORTH_ADDING / 2, _SHORTLIST)
+        best = _largest(scores.ravel(), scores.ravel() > _CLEAR_IF_PLAUSIBLE / 2, _SHORTLIST)
         return [(factors[place // len(factors)], factors[place % len(factors)]) for place in best]
+
+    def _needed(self, outcome: int, factors: Ints) -> Floats:
+        """(factors, factors): the chi-squared that an outcome's first product must reach."""
+        residuals = self._residuals[outcome]
+        moments = self._coefficients[outcome, factors] * self.known[outcome].sum()
+        is_clear = moments**2 > _CLEAR * (residuals @ residuals)
+        return np.where(is_clear[:, None] & is_clear, _CLEAR_IF_PLAUSIBLE, _CLEAR)
 
     def _select(
         self, outcome: int, mains: Ints, shortlist: list[tuple[int, int]]
@@ -182,15 +190,19 @@ class TermScreen:
             leverages = np.minimum(product**2 / squares, 0.99)
             errors = (y - product * moment / squares) / (1 - leverages)
             chi_squared = moment**2 / (product**2 @ errors**2 + 1e-12)
-            if chi_squared > (_WORTH_ADDING if pairs else _CLEAR):
+            needed = self._needed(outcome, np.array([first, second]))[0, 1]
+            if chi_squared > (_CLEAR_IF_PLAUSIBLE if pairs else needed):
                 pairs.append((first, second))
-                gains.append(float(moment**2 / squares / (y @ y)))
+                gains.append(-float(np.log(max(1 - moment**2 / squares / (y @ y), 1e-9))))
         return pairs, gains
 
     def _misfit(
         self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], involved: list[int]
     ) -> float:
-        """Twice the log-likelihood that a row loses to errors that are not normal, or uneven."""
+        """Twice the log-likelihood that a row loses to errors that are uneven, or not normal.
+
+        Their shape counts half, since a wrong one blurs the draws more than it biases them.
+        """
         # Holes at their means make errors of their own, so use rows without them while any last.
         known = self.known[outcome]
         enough = min(10 * (len(mains) + len(pairs)) + 100, known.sum() // 3)
@@ -211,7 +223,7 @@ class TermScreen:
         drivers = np.vstack((np.ones(len(y)), drivers, np.abs(drivers)))
         sizes = np.abs(errors) / (np.abs(errors).mean() + 1e-12)
         spread = sizes.var() - _residuals(sizes[None], drivers).var() / (1 - len(drivers) / len(y))
-        return float(2 * (shape + max(spread, 0)))
+        return float(shape + 2 * max(spread, 0))
 
     def _design(self, mains: Ints, pairs: list[tuple[int, int]]) -> Floats:
         products = [self._clipped[first] * self._clipped[second] for first, second in pairs]

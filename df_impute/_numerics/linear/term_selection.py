@@ -83,7 +83,9 @@ def _with_all_products(packed: bytes) -> Floats | None:
     kinds, features, shares = terms[:, 0], terms[:, 1], terms[:, 3]
     is_number = kinds == NUMBER
     # An ordinal column enters by its trend alone.
-    is_dummy = (kinds == LEVEL) & (shares >= _RAREST_FACTOR) & ~np.isin(features, features[is_number])
+    is_dummy = (
+        (kinds == LEVEL) & (shares >= _RAREST_FACTOR) & ~np.isin(features, features[is_number])
+    )
     factors = np.flatnonzero(is_number | is_dummy)
     first, second = np.nonzero(features[factors, None] < features[factors])
     if not 0 < len(first) <= _MOST_PRODUCTS:
