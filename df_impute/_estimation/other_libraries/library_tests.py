@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from df_impute._estimation import estimate_warnings
+from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.hypothesis_tests import joint_tests
 from df_impute._estimation.hypothesis_tests.joint_tests import JointTest
@@ -20,8 +21,9 @@ _REMEDY = (
 def pool_tests(estimator: Estimator, test: Callable[[Any], Any]) -> JointTest:
     """See `MultiplyImputed.pool_test`."""
     tests = []
-    for i in range(len(estimator.completed)):
-        result = test(estimator.completed.frame(i))
+    frames = with_calibrated_weights(estimator.completed, estimator.sample)
+    for i in range(len(frames)):
+        result = test(frames.frame(i))
         tests.append(read_test(result))
     if not estimator.sample.independent and ignores_design(result):
         warn(

@@ -9,6 +9,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats
 from df_impute._estimation import estimate_warnings
+from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
 from df_impute._estimation.design.sample import Sample
 from df_impute._estimation.estimates import Estimates, FittedModel
 from df_impute._estimation.estimator import Estimator
@@ -40,9 +41,11 @@ def _pooled(
     statistics = []
     first: list[LibraryFit | Estimates[Any]] = []  # it speaks for all, and only it is kept
 
+    frames = with_calibrated_weights(completed, sample)
+
     def analyses() -> Iterator[Analysis]:
         for i in range(len(completed)):
-            result = analysis(completed.frame(i))
+            result = analysis(frames.frame(i))
             statistics.append(returned_fits.read_statistics(result))
             fit = result if isinstance(result, Estimates) else returned_fits.read_fit(result)
             if not first:
@@ -115,6 +118,8 @@ def _design_notes(fit: LibraryFit, completed: Completed, sample: Sample) -> list
         warn(" ".join([*faults, "The estimators, such as regress, follow the design."]))
     if not sample.declared:
         return faults
+    if sample.calibration is not None:
+        faults.append("The weights are calibrated, which other libraries' variances ignore.")
     return [*faults, "The variances are the function's own: it must apply the design itself."]
 
 
@@ -126,6 +131,8 @@ def _ignored_weights(fit: LibraryFit, completed: Completed, sample: Sample) -> s
     if np.ptp(sample.design(table).weights) == 0:
         return None
     weights = f"weights {sample.weights!r}" if sample.weights else "weights that fpc= implies"
+    if sample.calibration is not None and sample.weights is None:
+        weights = "weights 'calibrated_weight'"
     if not fit.weighted:
         return f"The fit ignores the {weights}, so it describes the sample, not the population."
     if not fit.sandwich:
