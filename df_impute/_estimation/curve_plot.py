@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle, product
 from typing import TYPE_CHECKING
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from df_impute._arrays.array_types import Floats
@@ -33,7 +34,10 @@ def draw_curves(
     drawstyle = "steps-post" if about.is_survival else "default"
     styles = cycle(product(("-", "--", ":"), _COLOURS))
     handles = []
-    for (_, (x, estimate, low, high)), (dashes, colour) in zip(lines, styles, strict=False):
+    for (_, points), (dashes, colour) in zip(lines, styles, strict=False):
+        if about.is_survival:  # or the last step would run on past the end of follow-up
+            points = points[:, ~np.isnan(points[1])]
+        x, estimate, low, high = points
         axes.fill_between(x, low, high, step=step, color=colour, alpha=0.15, lw=0)
         handles += axes.plot(x, estimate, dashes, drawstyle=drawstyle, color=colour, lw=1.8)
 
