@@ -58,12 +58,14 @@ class Omissions:
         }
         stated = run.settings.get("analysis") or []
         analyses = [stated] if isinstance(stated, str) else list(stated)
-        allowed = {name: list(names) for name, names in request.predictors.items()}
-        return cls(drawn, unused, allowed, inputs, tied, analyses)
+        return cls(drawn, unused, request.predictors, inputs, tied, analyses)
 
     def record(self) -> dict[str, Any]:
         """For a saved file, whose reader passes it back as keywords."""
-        return asdict(self)
+        record = asdict(self)
+        for field_name in ("allowed", "inputs", "tied"):  # JSON has no sets
+            record[field_name] = {name: sorted(each) for name, each in record[field_name].items()}
+        return record
 
     def among(self, first: Collection[str], second: Collection[str]) -> dict[str, list[str]]:
         """The omissions between two sets of columns: a phrase for each, and the columns drawn."""

@@ -130,7 +130,9 @@ def _imputed(
         if len(scene.table[needed[0]].values) != size:
             # `pipe` kept other rows in each frame, so only the record of the run can tell.
             same_rows = False
-            differing.update(completed.omissions.drawn)
+            drawn = set(completed.omissions.drawn)
+            inputs = completed.omissions.inputs
+            differing.update(name for name in covariates if drawn & {*inputs.get(name, [name])})
             continue
         for name in covariates:
             ours, theirs = (each.table[name].values[first.rows] for each in (first, scene))
