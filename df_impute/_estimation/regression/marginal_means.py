@@ -51,7 +51,7 @@ def slope_of_log(means: Floats) -> Floats:
     return means[..., :1] / np.where(means[..., 1:].real > 0, means[..., 1:], np.nan)
 
 
-class Margins(NamedTuple):
+class DomainMargins(NamedTuple):
     """The k estimates of one domain, class by class.
 
     Attributes
@@ -150,7 +150,7 @@ def margins(
     compare: Comparison,
     *,
     fixed_covariates: bool,
-) -> Margins | None:
+) -> DomainMargins | None:
     """Fit, average the predictions of each scenario, and compare them. None if there is no fit.
 
     Without a `design`, the variance of the parameters is the model's own.
@@ -196,14 +196,14 @@ def margins(
     if replicates:
         with np.errstate(divide="ignore", invalid="ignore"):
             spread = compare(np.stack(replicated, axis=-1)).reshape(len(replicates), -1)
-        return Margins(estimate, spread, None, gradient, df)
+        return DomainMargins(estimate, spread, None, gradient, df)
     spread = linearised(solution, gradient @ solution.jacobian, design, absorbed)
     if fixed_covariates:
-        return Margins(estimate, spread, None, gradient, df)
+        return DomainMargins(estimate, spread, None, gradient, df)
     from_covariates = (slopes @ np.stack(deviations, axis=1).reshape(-1, len(problem.rows))).T
     if design is None:
-        return Margins(estimate, spread, from_covariates, gradient, df)
-    return Margins(estimate, spread + from_covariates, None, gradient, df)
+        return DomainMargins(estimate, spread, from_covariates, gradient, df)
+    return DomainMargins(estimate, spread + from_covariates, None, gradient, df)
 
 
 def _beside_absorbed(regression: Regression, problem: DomainData, variant: Variant) -> Variant:

@@ -87,10 +87,15 @@ class ModelDescription:
                 warn(follow_up.doubt)
         elif regression.classes and family not in WITH_CLASSES:
             level = regression.classes[1]
-        if ratio_name == "IRR" and level is not None:
+        if ratio_name == "IRR" and formula.offset is None and _is_binary(regression):
             ratio_name = "RR"
         outcome = (formula.survival or formula.outcome).text
         return cls(family, outcome, coefficients, ratio_name, _event(regression, level), events)
+
+
+def _is_binary(regression: Regression) -> bool:
+    outcomes = (regression.outcome.read(scene.table, scene.rows) for scene in regression.scenes())
+    return all(np.isin(outcome, (0, 1)).all() for outcome in outcomes)
 
 
 def _event(regression: Regression, level: Label | None) -> str | None:

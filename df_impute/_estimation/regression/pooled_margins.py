@@ -15,7 +15,7 @@ from df_impute._estimation.pooling.rubins_rules import Analysis, Key, Pooled, po
 from df_impute._estimation.regression.counterfactuals import FocalColumn, ModelRows
 from df_impute._estimation.regression.marginal_means import (
     Comparison,
-    Margins,
+    DomainMargins,
     Scenario,
     margins,
     slope_of_log,
@@ -110,7 +110,7 @@ class MarginRequest:
 
     def _margins(
         self, problem: DomainData, rows: ModelRows, design: Design | None, count: int
-    ) -> Margins:
+    ) -> DomainMargins:
         """Those of one domain, or a stand-in if it has no fit."""
         regression = self.focal.regression
         found = margins(
@@ -124,7 +124,9 @@ class MarginRequest:
         if found is not None:
             return found
         gradient = np.zeros((count, regression.layout.size))
-        return Margins(np.full(count, np.nan), no_spread(count, design), None, gradient, np.inf)
+        return DomainMargins(
+            np.full(count, np.nan), no_spread(count, design), None, gradient, np.inf
+        )
 
     def _scenarios(self, rows: ModelRows) -> Iterator[Scenario]:
         if self.at is not None:

@@ -119,6 +119,14 @@ class RegressionEstimates(Estimates[Frame]):
             for weights in combinations
         ]
 
+    def _worded_term(self, term: str) -> str:
+        """In a multinomial model, a term begins with its class of the outcome."""
+        coefficient = self._description.coefficients.get(term)
+        if coefficient is None or coefficient.equation is None:
+            return super()._worded_term(term)
+        equation = self._codebook.value(self._description.outcome, coefficient.equation)
+        return f"{equation}: {super()._worded_term(term.removeprefix(f'{coefficient.equation}: '))}"
+
     def _shown(self) -> tuple[str, dict[str, Any], Sequence[str]]:
         title, columns, notes = super()._shown()
         if self._description.family != "cox" or isinstance(self._scale, Exponential):
