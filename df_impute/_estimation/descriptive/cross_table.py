@@ -27,6 +27,7 @@ from df_impute.errors import DataError, SchemaError, suggestion
 
 Normalize: TypeAlias = Literal["all", "rows", "columns"]
 
+_WHOLE = "100.0"
 _TITLES = {
     "all": "percent of all",
     "rows": "percent of each row",
@@ -202,32 +203,40 @@ class CrossTable(Estimates[Frame]):
     def _two_way_tables(self) -> Iterator[tuple[str, dict[str, list[str]]]]:
         """For each domain, its caption and its columns of text."""
         book = self._codebook
-        rows = self._grid.rows
-        columns = self._grid.columns
         percent = _as_percentages(self.pooled) | _as_percentages(self._margins)
+        rows = self._occurring(self._grid.rows)
+        columns = self._occurring(self._grid.columns)
         for domain in self._domains():
-            body = [
-                [percent.get((term, *domain), "-") for term in line] for line in self._grid.terms
-            ]
-            right = [percent[term, *domain] for term in rows.terms]
-            bottom = [percent[term, *domain] for term in columns.terms]
-            if self._normalize == "rows":
-                right = ["100.0"] * len(right)
+            lines = []
+            for row in rows:
+                line = [percent.get((f"{row}:{column}", *domain), "-") for column in columns]
+                margin = _WHOLE if self._normalize == "rows" else percent[row, *domain]
+                lines.append([*line, margin])
             if self._normalize == "columns":
-                bottom = ["100.0"] * len(bottom)
-            lines = [[*line, last] for line, last in zip(body, right, strict=True)]
-            lines.append([*bottom, "100.0"])
+                lines.append([_WHOLE] * (len(columns) + 1))
+            else:
+                lines.append([*(percent[column, *domain] for column in columns), _WHOLE])
 
-            table = {rows.name: [*(book.value(rows.name, x) for x in rows.labels), "All"]}
-            headers = [*(book.value(columns.name, x) for x in columns.labels), "All"]
-            for header, cells in zip(headers, zip(*lines, strict=True), strict=True):
-                width = max(map(len, [header, *cells]))
-                header = header.rjust(width)
+            table = {self._grid.rows.name: [*rows.values(), "All"]}
+            for header, cells in zip(
+                [*columns.values(), "All"], zip(*lines, strict=True), strict=True
+            ):
+                header = header.rjust(max(map(len, cells)))
                 while header in table:  # a level may be called "All" too
                     header = f" {header}"
                 table[header] = [cell.rjust(len(header)) for cell in cells]
             pairs = zip(self.by, domain, strict=True)
             yield ", ".join(f"{name} = {book.value(name, code)}" for name, code in pairs), table
+
+    def _occurring(self, side: Side) -> dict[str, str]:
+        """The printed label of each term along a side. Levels that no row has are left out."""
+        margins = zip(self._margins.keys, self._margins.estimate, strict=True)
+        occurs = {key[0] for key, share in margins if share != 0}
+        return {
+            term: self._codebook.value(side.name, label)
+            for term, label in zip(side.terms, side.labels, strict=True)
+            if term in occurs
+        }
 
 
 def _as_percentages(shares: Pooled) -> dict[Key, str]:
