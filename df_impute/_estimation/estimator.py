@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from df_impute._data_checks.code_account import warn_of_unclear_codes
 from df_impute._data_checks.fatal_checks import check_codes
 from df_impute._display.codebook import Codebook
 from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
@@ -76,6 +77,8 @@ class Estimator:
             check_unseen_columns(self.completed, self.schema, names)
         else:
             check_codes(self.completed.table(0, names).values(), self.schema)
+        if isinstance(self.completed, Unimputed):
+            warn_of_unclear_codes(self.completed.reading, names)
         sample = self._sample_in_use
         if sample.omits_holes:
             # A row with a hole in a margin is no complete case, and the others are calibrated.

@@ -22,7 +22,7 @@ class Unimputed:
     def __init__(self, source: Any, validated: Validated) -> None:
         self.source = source
         self.schema = validated.schema
-        self._recorded = validated.reading.table
+        self.reading = validated.reading
         self._resolved = validated.questionnaire.resolved
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class Unimputed:
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self.source, self._recorded)
+        return Writer(self.source, self.reading.table)
 
 
 def _without_brackets(column: Column) -> Column:
