@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from df_impute._arrays.columns import Kind
-from df_impute._imputation.outcome_models.model_building import Blueprint
+from df_impute._imputation.outcome_models.model_building import Blueprint, source_of
 from df_impute._imputation.outcome_models.responses import FeatureResponse
 from df_impute._imputation.outcome_models.term_screen import ENOUGH_GAIN, Finding, TermScreen
 from df_impute._imputation.plan.linked_columns import Links
@@ -146,4 +146,4 @@ class Discovery:
         return {self._source(factor) for term in finding.terms for factor in term}
 
     def _source(self, term: int) -> str:
-        return self.layout.list[int(self.layout.design.terms[term, 1])].source
+        return source_of(self.layout, term)

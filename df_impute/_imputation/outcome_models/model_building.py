@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
-from df_impute._formulas.model_columns import ModelColumns, Term
+from df_impute._formulas.model_columns import ModelColumns, Piece, Term
 from df_impute._imputation.methods.task import MAX_TERMS
 from df_impute._imputation.outcome_models.model_design import ModelDesign
 from df_impute._imputation.outcome_models.outcome_model import OutcomeModel
 from df_impute._imputation.outcome_models.responses import WITH_RANDOM_EFFECTS, Response
 from df_impute._imputation.outcome_models.sampler import hidden_features
+from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.linked_columns import Links, inputs_of
 from df_impute._imputation.plan.nesting import Units
 from df_impute._numerics.linear.term_selection import screen
 from df_impute._numerics.linear.term_table import TermTable
+from df_impute._schema.expressions import Node
 
 _OBSERVATIONS_PER_TERM = 10
 _SCREENING_ROWS = 5000
@@ -50,6 +52,22 @@ class Blueprint:
             names.update(inputs_of(name, links.questionnaire))
             names.update(set(links.copies.get(name, ())) - (self.covariates or set()))
         return names
+
+    def nonlinear_terms(self, layout: FeatureLayout) -> list[list[str]]:
+        """The columns of each product or curve. One that may be bent is listed twice."""
+        terms = [[source_of(layout, factor) for factor in pair] for pair in self.products]
+        for term in self.terms:
+            terms.append([name for piece in term for name in piece.names * (1 + _bends(piece))])
+        return [term for term in terms if len(term) > 1]
+
+
+def source_of(layout: FeatureLayout, term: int) -> str:
+    """The column behind a row of `layout.design`."""
+    return layout.list[int(layout.design.terms[term, 1])].source
+
+
+def _bends(piece: Piece) -> bool:
+    return not (isinstance(piece, Node) and piece.op == "column")
 
 
 def build(blueprint: Blueprint, links: Links, usable: Mask, most: int = MAX_TERMS) -> OutcomeModel:

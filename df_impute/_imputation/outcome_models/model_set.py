@@ -7,14 +7,16 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.guard import Guard
+from df_impute._imputation.methods.task import MAX_TERMS
 from df_impute._imputation.outcome_models.found_models import Discovery
 from df_impute._imputation.outcome_models.kept_terms import PlanRecord
-from df_impute._imputation.outcome_models.model_building import Blueprint, build
+from df_impute._imputation.outcome_models.model_building import Blueprint, build, source_of
 from df_impute._imputation.outcome_models.outcome_model import OutcomeModel
 from df_impute._imputation.outcome_models.sampler import CompatibleSampler, hidden_features
 from df_impute._imputation.outcome_models.stated_models import stated_blueprints
 from df_impute._imputation.plan.linked_columns import Links
 from df_impute._imputation.request import Request
+from df_impute._numerics.linear.term_selection import with_all_products
 from df_impute._schema.three_valued_logic import YES
 from df_impute.errors import SchemaError, few
 
@@ -45,7 +47,9 @@ class OutcomeModels:
         stated = stated_blueprints(request.analysis, links)
         taken = {name for blueprint in stated for name in blueprint.restating(links)}
         discovery = Discovery(request, links, taken)
-        self.record = PlanRecord(terms={}, tested=discovery.linear)
+        self.record = PlanRecord(
+            terms={}, tested=discovery.linear, all_products=self._with_all_products()
+        )
         stated = [discovery.with_slopes(blueprint) for blueprint in stated]
         for blueprint in _in_order(stated, discovery.compatible, links):
             self._add(blueprint)
@@ -117,9 +121,23 @@ class OutcomeModels:
         model = build(blueprint, self.links, usable)
         self.models.append(model)
         self.notes |= blueprint.note
+        for name in model.response.names:
+            self.record["terms"][name] = blueprint.nonlinear_terms(self.layout)
         # The default's index finds products by itself, but not random slopes.
         if blueprint.terms or len(model.varying) > 1:
             self._own |= dict.fromkeys(model.response.names, model)
+
+    def _with_all_products(self) -> list[str]:
+        """The columns that have donors enough for every product of two predictors."""
+        layout = self.layout
+        found = []
+        for name in layout.roles.drawn if len(layout.design.terms) < MAX_TERMS else ():
+            if self.request.method_for(name) == "auto":
+                usable = self._usable([name]) & ~layout.mask([name]) & ~layout.redundant
+                mains = layout.design.keep(usable[layout.design.sources]).terms
+                if with_all_products(mains, int(layout.table[name].observed.sum())) is not mains:
+                    found.append(name)
+        return found
 
     def _usable(self, names: Sequence[str] | set[str]) -> Mask:
         """The features that may predict some of these columns, or any if none is drawn."""
@@ -181,9 +199,8 @@ def _in_order(stated: list[Blueprint], found: list[Blueprint], links: Links) -> 
 
 def _named(blueprint: Blueprint, links: Links) -> set[str]:
     """The columns in a model's own terms."""
-    layout = links.layout
-    terms = [*(factor for pair in blueprint.products for factor in pair), *blueprint.found_slopes]
-    found = {layout.list[int(layout.design.terms[term, 1])].source for term in terms}
+    found = {name for term in blueprint.nonlinear_terms(links.layout) for name in term}
+    found.update(source_of(links.layout, term) for term in blueprint.found_slopes)
     return found | (blueprint.covariates or set())
 
 
