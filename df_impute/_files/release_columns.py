@@ -126,7 +126,7 @@ class Release:
         filled = np.isnan(values[0]) & ~np.isnan(values)
         filled[0] = filled.any(axis=0)
         column = ReleaseColumn(name, self._title(name), values, filled=filled)
-        column.skipped = np.all([layer.skipped for layer in layers[1:]], axis=0)
+        column.skipped = np.all([layer.skipped for layer in layers], axis=0)
 
         if original.kind is Kind.DATE:
             column.clock = self._clock(name, values)
@@ -202,7 +202,10 @@ class Release:
             label = label or str(value)
         else:
             value = label_key(value)
-        return ReleaseCode(value, label or NOT_ASKED * is_skip, is_skip)
+            # Without a label, this number would look like an answer.
+            if is_skip and not label:
+                label = NOT_ASKED
+        return ReleaseCode(value, label, is_skip)
 
     def _as_stored(self, name: str) -> ReleaseColumn:
         """A column that holds no answers, cell for cell as the frames have it."""

@@ -12,7 +12,13 @@ from df_impute._arrays.array_types import Floats
 from df_impute._estimation.design.sample import Sample
 from df_impute._files.program_limits import SPSS
 from df_impute._files.reading_files import import_pyreadstat
-from df_impute._files.release_columns import SECONDS_A_DAY, Release, ReleaseColumn
+from df_impute._files.release_columns import (
+    NOT_ASKED,
+    SECONDS_A_DAY,
+    Release,
+    ReleaseCode,
+    ReleaseColumn,
+)
 from df_impute._schema.merging import tag_letter
 from df_impute.errors import DataError
 
@@ -97,7 +103,7 @@ class SpssFile:
             values[column.code_places == place] = numbers[place]
             code = column.codes[place]
             if code.label or isinstance(code.value, str):
-                labels[numbers[place]] = code.label or str(code.value)
+                labels[numbers[place]] = code.label or _label_of_tag(code)
         if labels:
             self.options["variable_value_labels"][name] = dict(sorted(labels.items()))
         if user_missing:
@@ -146,6 +152,10 @@ def _user_missing(
         f"SPSS marks three codes as missing, or one range and one code, and the skip codes of "
         f"{column.name!r} fit neither. Merge some, or write a .dta file."
     )
+
+
+def _label_of_tag(code: ReleaseCode) -> str:
+    return f"{NOT_ASKED if code.is_skip else 'No answer'} ({code.value})"
 
 
 def _format(column: ReleaseColumn, values: Floats) -> str:

@@ -18,12 +18,14 @@ from df_impute._estimation.design.calibrated_frames import NEW_COLUMN
 from df_impute._estimation.design.sample import Sample
 from df_impute._files.program_limits import STATA
 from df_impute._files.reading_files import import_pyreadstat
-from df_impute._files.release_columns import NOT_ASKED, SECONDS_A_DAY, Release, ReleaseColumn
+from df_impute._files.release_columns import SECONDS_A_DAY, Release, ReleaseColumn
 from df_impute._schema.compound_declarations import Replicates
 from df_impute._schema.declarations import Declarations
 from df_impute.errors import DataError
 
 _LARGEST_LONG = 2_147_483_620  # the numbers above it are Stata's missing values
+_INAPPLICABLE = "i"  # the tag for a cell behind a closed filter
+_NAME_FIELD = 129  # bytes
 _SECONDS_FROM_1960 = 3653 * SECONDS_A_DAY  # to 1970
 _REPLICATE_OPTIONS = {
     "brr": ("brrweight", "brr"),
@@ -69,8 +71,30 @@ class StataFile:
         self.columns[name] = _as_series(values, tags)
 
     def write(self, path: Path) -> None:
-        frame = pd.DataFrame(self.columns, copy=False)
-        import_pyreadstat().write_dta(frame, path, version=14, **self.options)
+        stand_ins = self._stand_in_names()
+
+        def renamed(by_column: Mapping[str, Any]) -> dict[str, Any]:
+            return {stand_ins.get(name, name): entry for name, entry in by_column.items()}
+
+        frame = pd.DataFrame(renamed(self.columns), copy=False)
+        options = {option: renamed(by_column) for option, by_column in self.options.items()}
+        import_pyreadstat().write_dta(frame, path, version=14, **options)
+        if stand_ins:
+            _write_names(path, list(self.columns))
+
+    def _stand_in_names(self) -> dict[str, str]:
+        """pyreadstat names a set of value labels after its column, with a running number.
+
+        That may be too long for Stata, or be taken, as when q1 is number 10 and q11 number 0. Such
+        a column goes under another name until the file is written.
+        """
+        stand_ins = {}
+        taken = set()
+        for number, name in enumerate(self.options["variable_value_labels"]):
+            if len(f"{name}{number}") > STATA.longest_name or f"{name}{number}" in taken:
+                stand_ins[name] = STATA.free_name(f"labels{number}", "_", self.columns)
+            taken.add(f"{stand_ins.get(name, name)}{number}")
+        return stand_ins
 
     def _in_stata_units(self, name: str, column: ReleaseColumn) -> Any:
         values = column.values.copy()
@@ -94,7 +118,7 @@ class StataFile:
         if column.filled is None or column.skipped is None:
             return {}
         own = {x.value[1] for x in column.codes if isinstance(x.value, str) and _is_tag(x.value)}
-        spare = (letter for letter in string.ascii_lowercase if letter not in own)
+        spare = (letter for letter in string.ascii_lowercase if letter not in (*own, _INAPPLICABLE))
 
         def spare_tag() -> str:
             for letter in spare:
@@ -126,9 +150,10 @@ class StataFile:
 
         closed = is_plain_null & column.skipped
         if column.filled.any() and closed.any():
-            letter = spare_tag()
-            tags[letter] = closed
-            labels[letter] = NOT_ASKED
+            # It has no label, as R's as_factor would make a level of that.
+            is_taken = any(code.value == ".i" and not code.is_skip for code in column.codes)
+            letter = spare_tag() if is_taken else _INAPPLICABLE
+            tags[letter] = closed | tags.get(letter, False)
         return tags
 
     def commands(
@@ -166,6 +191,14 @@ class StataFile:
         if schema.calibration and not replicates:
             lines.append("* These standard errors treat the calibrated weights as fixed.")
         return lines
+
+
+def _write_names(path: Path, names: Sequence[str]) -> None:
+    """In a .dta file of release 118, the names stand near the start, in fields of fixed width."""
+    with path.open("r+b") as file:
+        start = file.read(1024 + 2 * len(names)).index(b"<varnames>") + len(b"<varnames>")
+        file.seek(start)
+        file.write(b"".join(name.encode().ljust(_NAME_FIELD, b"\0") for name in names))
 
 
 def _is_tag(code: str) -> bool:
