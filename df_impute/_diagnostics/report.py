@@ -19,6 +19,7 @@ from df_impute._estimation.estimates import Estimates
 from df_impute._files.archive import replacing
 from df_impute._imputation.run import Run
 from df_impute._schema.declarations import Declarations
+from df_impute._tables.table import Table
 
 _MOST_PLOTTED_TERMS = 60
 _MOST_FINDINGS = 10  # of one concern
@@ -100,13 +101,16 @@ def _results(estimates: Any) -> Iterator[str]:
     if pairs:
         yield _tag("h2", "Results")
     for heading, result in pairs:
-        if not isinstance(result, Estimates):
+        if not isinstance(result, Estimates | Table):
             raise TypeError(
-                "estimates= takes the results of mean, regress and the like; got "
+                "estimates= takes the results of mean, regress, summary and the like; got "
                 f"{type(result).__name__}. Leave out to_frame()."
             )
-        caption, columns, notes = result._shown()
         yield _tag("h3", heading) if heading else ""
+        if isinstance(result, Table):
+            yield result.to_html()
+            continue
+        caption, columns, notes = result._shown()
         yield text_tables.as_html(caption, columns, notes, max_rows=math.inf)
         if can_draw() and 1 < len(result.labels) <= _MOST_PLOTTED_TERMS:
             yield _image(result._figure(None, 0.95, managed=False), caption)
