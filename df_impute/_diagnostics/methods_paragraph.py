@@ -1,5 +1,6 @@
 """The methods paragraph of a report, filled in from the run."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from df_impute._diagnostics.column_summary import column_r_hat, share_missing
 from df_impute._display.text_tables import counted
 from df_impute._estimation.design.sample import Sample
 from df_impute._imputation.chain import convergence
-from df_impute._imputation.run import Run
+from df_impute._imputation.run import Exclusion, Run
 from df_impute._schema.declarations import Declarations
 
 _METHODS = {
@@ -91,8 +92,7 @@ def _models(run: Run, drawn: list[str], schema: Declarations) -> list[str]:
         f"The models could use {fewest}{counted(sizes[-1], 'predictor')}{among}.",
     ]
     sentences += run.about_parts()
-    if run.settings.get("analysis"):
-        sentences.append(f"Draws were made compatible with the model {run.settings['analysis']}.")
+    sentences += _compatibility(run, schema)
     for shift in run.settings.get("shifts", ()):
         where = f" where {shift['where']}" if shift.get("where") else ""
         sentences.append(
@@ -102,6 +102,26 @@ def _models(run: Run, drawn: list[str], schema: Declarations) -> list[str]:
         )
     if cells := round(sum(run.events.values()) / len(run.chains)):
         sentences.append(f"On average, {counted(cells, 'cell')} needed a fallback.")
+    return sentences
+
+
+def _compatibility(run: Run, schema: Declarations) -> list[str]:
+    """The models that the user named, in analysis= or survival=."""
+    stated = run.settings.get("analysis") or []
+    formulas = [stated] if isinstance(stated, str) else list(stated)
+    sentences = []
+    if formulas:
+        models = "model" if len(formulas) == 1 else "models"
+        sentences.append(f"Draws were made compatible with the {models} {' and '.join(formulas)}.")
+    # The declared outcome gets its own Cox model unless it is left out, or a formula models it.
+    left_out = {name for name, why in run.exclusions.items() if why is not Exclusion.NOT_REQUESTED}
+    if schema.survival and left_out.isdisjoint(schema.survival):
+        outcomes = re.findall(r"`[^`]*`|[\w.]+", " ".join(f.partition("~")[0] for f in formulas))
+        if set(schema.survival).isdisjoint(name.strip("`") for name in outcomes):
+            time, event = schema.survival
+            sentences.append(
+                f"The other variables were drawn to fit a Cox model of {time} and {event}."
+            )
     return sentences
 
 

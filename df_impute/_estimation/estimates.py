@@ -95,7 +95,8 @@ class Estimates(Generic[Frame]):
         notes: Sequence[str] = (),
     ) -> Self:
         """Wrap one analysis that used no imputations. `covariance` is (k, k), or k variances."""
-        values, spread = np.array(estimate, float, ndmin=1), np.array(covariance, float, ndmin=1)
+        values = np.array(estimate, float, ndmin=1)
+        spread = np.array(covariance, float, ndmin=1)
         if values.shape != (len(terms),) or spread.shape not in [values.shape, values.shape * 2]:
             raise DataError(f"{len(terms)} terms need as many estimates, and their covariance.")
         analysis = Analysis([(term,) for term in terms], values, spread, df)
@@ -212,7 +213,8 @@ class Estimates(Generic[Frame]):
         """
         if method not in (methods := ("D1", "D2", "D3", "D4")):
             raise ValueError(f"There is no method {method!r}. {suggestion(method, methods)}")
-        ours, theirs = self.pooled, smaller.pooled
+        ours = self.pooled
+        theirs = smaller.pooled
         rows = [set(np.round(each.sizes.get("n", []), 6)) for each in (ours, theirs)]
         if ours.m != theirs.m or rows[0] != rows[1] or self.by != smaller.by:
             raise DataError(
@@ -221,11 +223,11 @@ class Estimates(Generic[Frame]):
             )
         if len({each._model.outcome for each in (self, smaller) if each._model} - {None}) > 1:
             raise SchemaError("The two models must have the same outcome and family.")
-        known, present = set(smaller.labels), set(self.labels)
+        known = set(smaller.labels)
         extra = [label for label in self.labels if label not in known]
         if method != "D1":
             return self._fitted_model().likelihood_test(smaller._fitted_model(), method, len(extra))
-        if not extra or not known <= present:
+        if not extra or not known <= set(self.labels):
             raise SchemaError("The second model must be the first with some of its terms left out.")
         return self.test(*extra)
 
@@ -241,15 +243,13 @@ class Estimates(Generic[Frame]):
         0.84
         """
         model = self._fitted_model()
-        title, scale = f"R-squared of: {self.title}", RSquared(normal=model.model_based)
-        pooled = model.r_squared(adjusted)
         return Estimates(
-            pooled,
+            model.r_squared(adjusted),
             self._library,
-            title,
+            f"R-squared of: {self.title}",
             by=self.by,
             notes=self.notes,
-            _scale=scale,
+            _scale=RSquared(normal=model.model_based),
             _codebook=self._codebook,
         )
 
@@ -305,7 +305,8 @@ class Estimates(Generic[Frame]):
         return self._figure(terms, level, managed=True)
 
     def _figure(self, terms: str | Sequence[str] | None, level: float, managed: bool) -> "Figure":
-        places, labels = self._places(), self.labels
+        places = self._places()
+        labels = self.labels
         places |= {label: [i] for i, label in enumerate(labels) if label not in places}
         if terms is None:
             terms = [name for name in self._groups if name not in ("Intercept", "1")]
@@ -318,8 +319,11 @@ class Estimates(Generic[Frame]):
         columns = self._columns(level)
         shown = {name: columns[name][rows] for name in ("estimate", "conf_low", "conf_high")}
         spans_zero = (shown["conf_low"] < 0).any() and (shown["conf_high"] > 0).any()
-        reference = 0 if self._model or self._groups or spans_zero else None
-        reference = 1 if isinstance(self._scale, Exponential) else reference
+        reference = None  # the value of no effect, which gets a line
+        if isinstance(self._scale, Exponential):
+            reference = 1
+        elif self._model or self._groups or spans_zero:
+            reference = 0
         figure: Figure = figure_style.new_figure(managed)
         from df_impute._estimation import coefficient_plot  # which imports matplotlib
 

@@ -184,15 +184,15 @@ def _rows(
 
 
 def _amount_cells(characteristic: Characteristic, is_whole: bool, digits: int | None) -> list[str]:
-    """A row has the same decimals throughout, chosen by the overall spread."""
+    """A row has the same decimals throughout, chosen by the overall spread: two below 2."""
     moments: Floats = np.mean(characteristic.moments, axis=0)
     if characteristic.shown_as is ShownAs.MEAN:
         figures = moments
-        decimals = digits_for(moments[0, 1], 1)
+        decimals = digits_for(moments[0, 1] / 2, 1)
     else:
         figures = np.mean(characteristic.quartiles, axis=0)[:, [1, 0, 2]]
         spread = figures[0, 2] - figures[0, 1] or moments[0, 1]
-        decimals = 0 if is_whole else digits_for(spread, 1)
+        decimals = 0 if is_whole else digits_for(spread / 2, 1)
     cells = []
     for line in figures:
         centre, *rest = (fixed(value, decimals if digits is None else digits) for value in line)
@@ -246,7 +246,7 @@ def _explanations(
         meaning = "the largest between any two groups"
         if len(groups) == 2:
             first, second = map(", ".join, groups)
-            meaning = f"{second} less {first}. Of two levels it is the second's; more give no sign"
+            meaning = f"{second} minus {first} (of two levels, the second; of more, unsigned)"
         notes.append(f"SMD: standardised mean difference, {meaning}.")
     if "p" in extras:
         kinds = {each.shown_as for each in characteristics}

@@ -74,8 +74,10 @@ def household_survey(
 
 def _respondents(n: int, rng: np.random.Generator) -> Any:
     area = rng.permutation(n) % 60
-    region, prosperity = area % 4, rng.normal(size=60)[area]
-    age, female = rng.integers(18, 81, n), rng.random(n) < 0.5
+    region = area % 4
+    prosperity = rng.normal(size=60)[area]
+    age = rng.integers(18, 81, n)
+    female = rng.random(n) < 0.5
     education = np.digitize(0.4 * prosperity - 0.015 * (age - 45) + rng.logistic(size=n), [-1, 0.8])
     health = np.digitize(0.5 * education - 0.04 * (age - 45) + rng.logistic(size=n), [-1.5, 0.2])
     employed = rng.random(n) < expit(1 - 0.003 * (age - 42) ** 2 + 0.4 * education + 0.3 * health)
@@ -112,6 +114,7 @@ def _with_nonresponse(frame: Any, rng: np.random.Generator) -> Any:
     odds = {"education": -3.2, "health": -2.4, "employed": -3.4, "pay": -1.0, "smokes": -3.0}
     odds |= {"cigarettes": -2.2, "height": -3.2, "weight": -2.2}
     gone = {name: rng.random(len(frame)) < expit(base + reluctance) for name, base in odds.items()}
+    # Half of those who withhold their pay give a bracket. A missing filter hides its follow-up.
     gives_band = gone["pay"] & ~gone["employed"] & (rng.random(len(frame)) < 0.5)
     bands = pd.cut(frame.pay, [0, 1500, 3000, np.inf], right=False, labels=list(_BANDS))
     gone["pay"] |= gone["employed"]
