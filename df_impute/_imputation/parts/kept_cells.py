@@ -48,6 +48,8 @@ def earlier_cells(earlier: Run, chain: int, column: Column, new_row: Ints) -> Dr
         possible = (values >= column.limits[0]) & (values <= column.limits[1])
     else:
         possible = np.isin(values, column.support)
+    if column.low is not None and column.high is not None:  # a bracket or top code may be new
+        possible &= (values >= column.low[rows]) & (values < column.high[rows])
     wanted = possible & (rows >= 0) & column.missing[rows]
     return DrawnCells(rows[wanted], values[wanted])
 

@@ -255,6 +255,9 @@ def _trace(shares: Sequence[tuple[Run, Draws]], name: str, final: Floats, sweeps
         return np.tile([*mean_and_deviation(final.astype(np.float64)), 0.0], (sweeps, 1))
     moving = [draws.traces[name] for (_, draws), n in zip(shares, counts, strict=True) if n]
     means, deviations, strengths = np.array(moving).transpose(2, 0, 1)
+    if shares[0][1].kept:
+        # It is measured on all rows, so the kept cells would hold the chains apart for ever.
+        strengths = np.zeros_like(strengths)
     weights = counts[counts > 0] / counts.sum()
     mean = weights @ means
     variance = weights @ (deviations**2 + (means - mean) ** 2)
