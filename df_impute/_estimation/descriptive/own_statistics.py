@@ -22,7 +22,7 @@ from df_impute._frames.libraries import library_of, names_of
 from df_impute._runtime.seeds import Seed, fixed_seed
 from df_impute.errors import DataError, described, few, warn
 
-Function: TypeAlias = Callable[[Any, Floats], Any]
+Function: TypeAlias = Callable[[Any, Any], Any]  # of a frame and its weights
 
 
 def estimate(estimator: Estimator, function: Function, seed: Seed) -> Estimates[Any]:
