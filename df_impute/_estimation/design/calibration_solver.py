@@ -158,9 +158,10 @@ class Calibrator:
         distances = np.abs(margins.totals - estimates)
         distances /= np.maximum(np.abs(margins.totals) + np.abs(estimates), 1e-300)
         worst = int(np.argmax(np.where(own, distances, -1)))
+        estimate = float(f"{estimates[worst]:.6g}")
         return (
             f"The margin {margins.names(own)} cannot be met{beside}. The start weights give "
-            f"{estimates[worst]:,.6g} for {margins.describe(worst)}, whose total is "
+            f"{estimate:,.12g} for {margins.describe(worst)}, whose total is "
             f"{margins.totals[worst]:,.10g}. {self._remedy(start)}"
         )
 
