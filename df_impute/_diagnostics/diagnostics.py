@@ -24,6 +24,7 @@ from df_impute.errors import few
 _MOST_ROWS = 20
 _MOST_DETAILS = 3  # of one concern
 _MOST_NOTES = 5
+_IN_REPORT = ("fallbacks", "distance", "p_value", "adj_distance")  # and not on the screen
 
 
 class Diagnostics(Generic[Frame]):
@@ -76,14 +77,14 @@ class Diagnostics(Generic[Frame]):
         for advice, details in self._attention(_MOST_DETAILS).items():
             lines.append(f"* {advice}")
             lines += [f"    {detail}" for detail in details]
-        lines += ["", *text_tables.text_lines(self._summary(_MOST_ROWS)), *self._short_notes()]
+        lines += ["", *text_tables.text_lines(self._summary()), *self._short_notes()]
         return "\n".join(lines).rstrip()
 
     def _repr_html_(self) -> str:
         return (
             text_tables.html_title(self._title())
             + self._attention_html(_MOST_DETAILS)
-            + text_tables.html_table(self._summary(_MOST_ROWS))
+            + text_tables.html_table(self._summary())
             + text_tables.html_notes(self._short_notes())
         )
 
@@ -97,10 +98,10 @@ class Diagnostics(Generic[Frame]):
     def _verdict(self) -> str:
         flagged = {finding.column for finding in self._findings}
         if not flagged:
-            return "Nothing needs attention."
+            return "The checks found nothing that needs attention."
         return f"Needs attention, in {counted(len(flagged), 'column')}:"
 
-    def _attention(self, most: int | None) -> dict[str, list[str]]:
+    def _attention(self, most: int) -> dict[str, list[str]]:
         """The advice for each concern, with the figures of its `most` worst cases."""
         shown = {}
         for concern, group in groupby(self._findings, lambda finding: finding.concern):
@@ -111,17 +112,20 @@ class Diagnostics(Generic[Frame]):
             shown[concern.advice] = details
         return shown
 
-    def _attention_html(self, most: int | None) -> str:
+    def _attention_html(self, most: int) -> str:
         items = []
         for advice, details in self._attention(most).items():
             cases = "".join(f"<li>{escape(detail)}</li>" for detail in details)
             items.append(f"<li>{escape(advice)}<ul>{cases}</ul></li>")
         return f"<p>{self._verdict()}</p><ul>{''.join(items)}</ul>"
 
-    def _summary(self, most: int | None) -> dict[str, list[Any]]:
-        """The main figures of the first `most` filled columns."""
-        filled = [line for line in self._lines if line["column"] in self._audits]
-        rows = [self._summary_row(line) for line in filled[:most]]
+    def _summary(self) -> dict[str, list[Any]]:
+        """What fits a screen: the main figures of the first filled columns."""
+        columns = self._full_summary()
+        return {key: cells[:_MOST_ROWS] for key, cells in columns.items() if key not in _IN_REPORT}
+
+    def _full_summary(self) -> dict[str, list[Any]]:
+        rows = [self._summary_row(line) for line in self._lines if line["column"] in self._audits]
         return {key: [row[key] for row in rows] for key in rows[0]} if rows else {}
 
     def _summary_row(self, line: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,7 +135,8 @@ class Diagnostics(Generic[Frame]):
             **{key: line[key] for key in ("column", "method", "donors", "imputed")},
             "observed_range": spanned(column, checked.observed),
             "imputed_range": spanned(column, checked.drawn),
-            "r_hat": line["r_hat"],
+            **{key: line[key] for key in ("fallbacks", "r_hat", "distance", "p_value")},
+            "adj_distance": line["adjusted_distance"],
             "adj_p_value": line["adjusted_p_value"],
             "attention": line["attention"],
         }

@@ -83,6 +83,7 @@ def build_report(
     parts = [
         f"{_HEAD}<title>{escape(title)}</title></head><body>",
         _tag("h1", title),
+        diagnostics._attention_html(_MOST_FINDINGS),
         _tag("h2", "Methods"),
         _tag("p", methods),
         *_results(estimates),
@@ -118,13 +119,15 @@ def _results(estimates: Any) -> Iterator[str]:
 
 def _checks(run: Run, diagnostics: Diagnostics[Any], blanked: Mapping[str, int]) -> Iterator[str]:
     yield _tag("h2", "Diagnostics")
-    yield diagnostics._attention_html(_MOST_FINDINGS)
-    table = text_tables.html_table(diagnostics._summary(None))
+    table = text_tables.html_table(diagnostics._full_summary())
     yield table if len(run.methods) <= _MOST_OPEN_ROWS else _folded("All filled columns", table)
     yield _tag(
         "p",
         "Counts are means over the imputations, and ranges span them all. Donors are the observed "
-        "values that a model could learn from. " + " ".join(diagnostics._legend()),
+        "values that a model could learn from. distance is the Kolmogorov-Smirnov statistic for "
+        "numbers, and the total variation distance for levels, which get a chi-squared test. "
+        "The tests are medians over the imputations, and ignore the sample design. "
+        + " ".join(diagnostics._legend()),
     )
     if notes := diagnostics._notes():
         listed = f"<ul>{''.join(_tag('li', note) for note in notes)}</ul>"

@@ -73,6 +73,8 @@ def table(
     chosen = _chosen(terms, named)
     renamed = terms if isinstance(terms, Mapping) else {}
     places = {name: shown_places(result, chosen) for name, result in named.items()}
+    if not any(places.values()):
+        raise SchemaError("There is only an intercept, which is no ratio. Pass exp=False.")
     columns = []
     for name, result in named.items():
         own = columns_of(name, result, places[name], renamed, level)

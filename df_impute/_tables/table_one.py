@@ -151,10 +151,10 @@ def _observed_cells(estimator: Estimator, names: Sequence[str]) -> dict[str, Mas
 def _placed_by_imputation(universe: Universe, observed: Mapping[str, Mask]) -> float:
     """How many rows owe their group to an imputed value, as a mean over the frames."""
     known = [name for name in universe.by if name in observed]
-    counts = []
+    counts: list[int] = []
     for scene in universe.scenes():
         filled = [~observed[name] & ~scene.table[name].skipped for name in known]
-        counts.append(np.count_nonzero(np.any(filled, axis=0)[scene.rows]) if filled else 0)
+        counts.append(int(np.any(filled, axis=0)[scene.rows].sum()) if filled else 0)
     return float(np.mean(counts))
 
 

@@ -38,7 +38,7 @@ def table(imputed):
 
 def test_the_true_values_need_no_attention(full):
     imputed = supplied(full, full)
-    assert repr(imputed.diagnostics()).splitlines()[1] == "Nothing needs attention."
+    assert repr(imputed.diagnostics()).splitlines()[1].endswith("nothing that needs attention.")
     debt = table(imputed).loc["debt"]
     assert debt.donors == ROWS - HOLES
     assert (debt.observed_min, debt.observed_max) == (

@@ -120,6 +120,8 @@ def test_only_estimates_are_taken(survey):
         dfi.table({"A": survey.mean("age").to_frame()})
     with pytest.raises(ValueError, match="at least one"):
         dfi.table({})
+    with pytest.raises(dfi.SchemaError, match="exp=False"):
+        dfi.table(survey.regress("ill ~ 1", "logit"))
 
 
 def test_printed_estimates_show_labels_and_frames_keep_their_terms(survey):
