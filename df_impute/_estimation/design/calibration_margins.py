@@ -168,7 +168,7 @@ def _counted_margin(columns: list[Column], counts: Counts, weights: Floats) -> M
 
 def _cells(margins: list[Margin]) -> tuple[Ints, Ints]:
     """Each row's cell, and one row of each cell."""
-    combined = np.zeros(len(margins[0].codes), np.intp)
+    combined: Ints = np.zeros(len(margins[0].codes), np.intp)
     count = 1
     for margin in margins:
         if count * len(margin.adds) > _MOST_CODES:

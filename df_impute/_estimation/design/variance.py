@@ -106,6 +106,8 @@ class ReplicateWeights:
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = np.sum(replicated, axis=0, where=usable) / usable.sum(axis=0)
             deviations = np.where(usable, replicated - (estimate if self.mse else mean), 0)
+            # Calibrated replicates agree on their margins, but for rounding error.
+            deviations[:, (np.abs(deviations) <= 1e-13 * np.abs(estimate)).all(axis=0)] = 0
             return form(deviations / np.sqrt(share), self.scales)
 
 

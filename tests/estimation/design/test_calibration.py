@@ -63,7 +63,7 @@ def test_the_margins_themselves_do_not_vary(design):
     survey = FRAME.mi.declare(**declarations(design, FRAME.columns)).calibrate(TOTALS)
     totals = survey.total(["kind", "z"]).to_frame()
     assert totals.estimate.tolist() == pytest.approx([1900, 1700, 2000, 300])
-    assert (totals.std_error < 1e-8).all()
+    assert (totals.std_error == 0).all()
     shares = survey.proportion("kind").to_frame()
     assert (shares.conf_high - shares.conf_low < 1e-8).all()
 
