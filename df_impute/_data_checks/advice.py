@@ -64,6 +64,15 @@ def check_adjustment(validated: Validated, target: str, predictors: Sequence[str
     _warn_of_codes(table, _not_looked_at([target], schema), own, [])
 
 
+def check_analysis(validated: Validated, names: Collection[str]) -> None:
+    """The same for these columns of an estimator that runs on data which were not imputed."""
+    used = [name for name in questions(validated) if name in names]
+    doubtful = _check_values(validated, used, ())
+    schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    code_account.warn_of_unclear_codes(validated.reading, used)
+    _warn_of_codes(table, _not_looked_at(used, schema), doubtful, [])
+
+
 def check_supplied(frame: Any, schema: Declarations) -> None:
     """The same for a frame that was completed elsewhere. Any column may reach `pool`."""
     library = library_of(frame)
