@@ -51,7 +51,7 @@ def _suspects(column: Column, schema: Declarations) -> tuple[list[Label], list[L
     """The numbers that are codes beyond reasonable doubt, and those that merely may be."""
     codes = find_codes(column)
     labelled = undeclared_codes.labelled_numbers(column)
-    meant = set(schema.numeric.get(column.name, {}).values())  # as by "99 OR MORE"
+    meant: set[Label] = set(schema.numeric.get(column.name, {}).values())  # as by "99 OR MORE"
     meant |= column.labels.keys() - {*labelled}  # a value label such as "99 or more" says the same
     apart = _unvouched({*codes.apart} - meant | {*labelled}, column.name, schema)
     near = _unvouched({*codes.doubtful} - meant - {*apart}, column.name, schema)

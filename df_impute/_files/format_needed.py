@@ -18,7 +18,6 @@ LATEST = 2
 _SETTINGS_OF_FORMAT_1 = frozenset(
     ["method", "columns", "exclude", "predictors", "seed", "analysis", "family", "shifts"]
 )
-_KEYS_OF_FORMAT_1_FRAMES = frozenset(["name", "library", "dtypes", "index", "columns"])
 
 
 def format_needed(completed: Completed, manifest: Mapping[str, Any]) -> int:
@@ -29,7 +28,7 @@ def format_needed(completed: Completed, manifest: Mapping[str, Any]) -> int:
         return LATEST
     if isinstance(completed, Drawn):
         frames = [completed.source]
-        if completed.run.settings.keys() - _SETTINGS_OF_FORMAT_1:
+        if not _is_plain_run(completed.run.settings):
             return LATEST
     else:
         frames = [completed.frame(i) for i in range(len(completed))]
@@ -45,7 +44,15 @@ def format_needed(completed: Completed, manifest: Mapping[str, Any]) -> int:
 def _is_plain_frame(about: Mapping[str, Any]) -> bool:
     """It has no tags, and no tuples or sets, which 0.2.0 would give back as lists."""
     has_containers = any("container" in dtype for dtype in about.get("dtypes", ()))
-    return about.keys() <= _KEYS_OF_FORMAT_1_FRAMES and not has_containers
+    return "tags" not in about and not has_containers
+
+
+def _is_plain_run(settings: Mapping[str, Any]) -> bool:
+    shifts_some_rows = any(shift.get("where") for shift in settings.get("shifts", ()))
+    has_several_models = isinstance(settings["analysis"], list | tuple)
+    # The terms that the models kept are only for people to read. No figure depends on them.
+    later = settings.keys() - _SETTINGS_OF_FORMAT_1 - {"kept_terms"}
+    return not (later or shifts_some_rows or has_several_models)
 
 
 def _has_odd_replicates(completed: Completed, schema: Declarations) -> bool:

@@ -50,8 +50,11 @@ def _same_values(written: Any, read: Any) -> bool:
     if isinstance(written.dtype, pd.DatetimeTZDtype):
         written = written.dt.tz_convert("UTC")
         read = read.dt.tz_convert("UTC")
-    if isinstance(written.dtype, pd.ArrowDtype) and pa.types.is_nested(written.dtype.pyarrow_dtype):
-        return bool(pa.array(written).equals(pa.array(read)))  # pandas cannot compare these
+    if isinstance(written.dtype, pd.ArrowDtype):
+        arrow_type = written.dtype.pyarrow_dtype
+        if pa.types.is_nested(arrow_type) or pa.types.is_string_view(arrow_type):
+            # pandas cannot compare these.
+            return bool(pa.array(written.array).equals(pa.array(read.array)))
     if written.dtype.kind == "f":  # Arrow's NaN would differ from itself
         floats = [series.to_numpy(float, na_value=np.nan) for series in (written, read)]
         return written.dtype == read.dtype and np.array_equal(floats[0], floats[1], equal_nan=True)

@@ -73,6 +73,10 @@ class ReleaseColumn:
     def is_text(self) -> bool:
         return bool(self.values.dtype == object)
 
+    def cells_with(self, place: int) -> Mask:
+        """(m + 1, n) the cells that hold the code at this place in `codes`."""
+        return np.asarray(self.code_places == place)
+
 
 class Release:
     """Makes one `ReleaseColumn` at a time, so that a wide file never needs all as floats.

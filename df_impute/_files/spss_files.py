@@ -85,7 +85,7 @@ class SpssFile:
             if column.labels[number] != text:
                 labels[text] = column.labels[number]
         for place, text in enumerate(codes):
-            cells[column.code_places == place] = text
+            cells[column.cells_with(place)] = text
             labels[text] = column.codes[place].label
         self._add_text(name, cells, labels)
         if codes:
@@ -100,7 +100,7 @@ class SpssFile:
         numbers = _numbers_of_codes(column, answers)
         kept, user_missing = _user_missing(column, numbers, answers)
         for place in kept:
-            values[column.code_places == place] = numbers[place]
+            values[column.cells_with(place)] = numbers[place]
             code = column.codes[place]
             if code.label or isinstance(code.value, str):
                 labels[numbers[place]] = code.label or _label_of_tag(code)
@@ -139,7 +139,7 @@ def _user_missing(
     If SPSS cannot mark them all, the unused codes go first, and then those for a missing answer.
     """
     every = list(range(len(numbers)))
-    used = [place for place in every if (column.code_places == place).any()]
+    used = [place for place in every if column.cells_with(place).any()]
     skips = [place for place in used if column.codes[place].is_skip]
     for places in (every, used, skips):
         codes = sorted({numbers[place] for place in places})

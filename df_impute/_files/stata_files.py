@@ -131,7 +131,7 @@ class StataFile:
         rules = []
         is_plain_null = np.isnan(values)
         for place, code in enumerate(column.codes):
-            cells = column.code_places == place
+            cells = column.cells_with(place)
             cells[0] &= ~column.filled[0]
             is_plain_null &= ~cells
             key = code.value
@@ -217,11 +217,14 @@ def _as_series(values: Any, tags: Mapping[str, Any]) -> Any:
         return pd.Series(values)
     if not is_whole and not tags:
         return pd.Series(values)
-    cells = np.full(len(values), None, dtype=object)
-    cells[~is_null] = known.astype(np.int32) if is_whole else known
-    for letter, where in tags.items():
-        cells[where.ravel()] = letter
-    return pd.Series(cells, dtype=object)
+    # A column of objects that starts with many tags would be taken for text.
+    numbers, which = np.unique(known.astype(np.int32) if is_whole else known, return_inverse=True)
+    codes = np.full(len(values), -1)
+    codes[~is_null] = which
+    for place, cells in enumerate(tags.values(), len(numbers)):
+        codes[cells.ravel()] = place
+    categories = pd.Index([*numbers.tolist(), *tags], dtype=object)
+    return pd.Series(pd.Categorical.from_codes(codes, categories))
 
 
 def _svyset(

@@ -116,7 +116,17 @@ def _is_text_view(series: Any) -> bool:
 
 
 def _as_plain_text(series: Any) -> Any:
-    return series.astype(pd.ArrowDtype(pa.large_string()))
+    return _cast_by_arrow(series, pa.large_string())
+
+
+def _as_text_view(series: Any) -> Any:
+    return _cast_by_arrow(series, pa.string_view())
+
+
+def _cast_by_arrow(series: Any, arrow_type: Any) -> Any:
+    """pandas' own astype fails on a string_view."""
+    array = pd.arrays.ArrowExtensionArray(pa.array(series.array).cast(arrow_type))
+    return pd.Series(array, index=series.index, name=series.name)
 
 
 def _has_scalar_type(dtype: Any) -> bool:
@@ -183,7 +193,7 @@ class Pandas:
 
     def take(self, series: Any, rows: Ints) -> Any:
         if _is_text_view(series):
-            return self.take(_as_plain_text(series), rows).astype(series.dtype)
+            return _as_text_view(self.take(_as_plain_text(series), rows))
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iub" and (rows < 0).any():
             series = series.convert_dtypes()  # holds a null without turning into floats
         taken = series.array.take(rows, allow_fill=True)
@@ -191,7 +201,7 @@ class Pandas:
 
     def put(self, series: Any, rows: Ints, values: Sequence[Any] | Floats) -> Any:
         if _is_text_view(series):
-            return self.put(_as_plain_text(series), rows, values).astype(series.dtype)
+            return _as_text_view(self.put(_as_plain_text(series), rows, values))
         if isinstance(series.dtype, pd.SparseDtype):
             dense = self.put(series.sparse.to_dense(), rows, values)
             return dense.astype(pd.SparseDtype(dense.dtype, series.dtype.fill_value))

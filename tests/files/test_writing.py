@@ -148,6 +148,12 @@ def test_tags_stay_tags_in_stata_and_become_user_missing_in_spss(tmp_path, path)
     assert opened(path)[0][1].hours.isna().tolist() == (ROWS < 9).tolist()
 
 
+def test_a_column_that_starts_with_many_tags(tmp_path):
+    pay = pd.Series(ROWS + 0.5, dtype=object).mask(ROWS < 105, "i").mask(ROWS == 110)
+    impute(pd.DataFrame({"x": ROWS, "pay": pay}), skip_codes=["i"]).write(tmp_path / "a.dta")
+    assert opened(tmp_path / "a.dta", user_missing=True)[0][1].pay[104:106].tolist() == ["i", 105.5]
+
+
 def test_cells_behind_a_closed_filter(tmp_path):
     job = pd.Series(["yes", "no"] * 60).mask(ROWS < 20)
     frame = pd.DataFrame({"job": job, "pay": np.where((job == "yes") & (ROWS < 110), ROWS, np.nan)})
