@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from df_impute._data_checks.code_account import warn_of_unclear_codes
-from df_impute._data_checks.fatal_checks import check_codes
 from df_impute._display.codebook import Codebook
 from df_impute._estimation.design.calibrated_frames import with_calibrated_weights
 from df_impute._estimation.design.sample import Sample
@@ -18,6 +16,7 @@ from df_impute._frames.libraries import Library
 from df_impute._imputation.completed_frames import Completed, check_unseen_columns
 from df_impute._schema.coercion import Columns, names_in
 from df_impute._schema.declarations import Declarations
+from df_impute._schema.expressions import parse
 from df_impute.errors import DataError
 
 
@@ -73,12 +72,12 @@ class Estimator:
         A model needs its columns `together`, whereas each of several means has rows of its own.
         """
         names = list(names)
-        if self.imputed:
-            check_unseen_columns(self.completed, self.schema, names)
-        else:
-            check_codes(self.completed.table(0, names).values(), self.schema)
+        by = names_in(self.by) if self.by is not None else []
         if isinstance(self.completed, Unimputed):
-            warn_of_unclear_codes(self.completed.reading, names)
+            conditions = parse(self.where).names if self.where is not None else ()
+            self.completed.check([*names, *by, *conditions])
+        else:
+            check_unseen_columns(self.completed, self.schema, names)
         sample = self._sample_in_use
         if sample.omits_holes:
             # A row with a hole in a margin is no complete case, and the others are calibrated.
@@ -89,7 +88,7 @@ class Estimator:
             self.schema,
             sample,
             names,
-            names_in(self.by) if self.by is not None else [],
+            by,
             self.where,
             on_holes=self.on_holes,
             together=together,

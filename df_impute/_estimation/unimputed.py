@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from df_impute._arrays.columns import ArrayTable, Column
+from df_impute._data_checks import advice
 from df_impute._frames.decoding import Writer
 from df_impute._frames.encoding import check_names, encode
 from df_impute._frames.libraries import names_of
+from df_impute._imputation.long_data import warn_of_repeated_ids
 from df_impute._imputation.omitted_predictors import Omissions
 from df_impute._validation.validation import Validated
 
@@ -22,11 +24,22 @@ class Unimputed:
     def __init__(self, source: Any, validated: Validated) -> None:
         self.source = source
         self.schema = validated.schema
-        self.reading = validated.reading
+        self._validated = validated
+        self._checked: set[str] = set()
         self._resolved = validated.questionnaire.resolved
 
     def __len__(self) -> int:
         return 1
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse or warn of what `impute` would have: undeclared codes, and undeclared clusters."""
+        if not self._checked:
+            advice.warn_of_clusters(self.source, self.schema)
+            warn_of_repeated_ids(self.source, self.schema)
+        # A code in a column is in whatever is derived from it too.
+        unchecked = set(self.schema.with_ancestors(names)) - self._checked
+        self._checked |= unchecked
+        advice.check_analysis(self._validated, unchecked)
 
     def frame(self, i: int) -> Any:
         """The frame with nulls in the place of codes, and with its derived columns."""
@@ -42,7 +55,7 @@ class Unimputed:
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self.source, self.reading.table)
+        return Writer(self.source, self._validated.reading.table)
 
 
 def _without_brackets(column: Column) -> Column:

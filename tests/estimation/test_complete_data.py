@@ -98,8 +98,23 @@ def test_the_schema_applies_as_it_does_after_imputing():
 
 def test_undeclared_codes_stop_an_estimate():
     hours = np.r_[np.arange(200) % 40 + 10, [9999] * 12]
+    frame = pd.DataFrame({"hours": hours, "age": np.arange(212) % 50 + 18})
+    survey = frame.mi.declare(derived={"yearly": "52 * hours"})
     with pytest.raises(dfi.DataError, match="9999"):
-        pd.DataFrame({"hours": hours}).mi.mean("hours")
+        survey.mean("hours")
+    with pytest.raises(dfi.DataError, match="9999"):
+        survey.mean("age", where="hours > 40")
+    with pytest.raises(dfi.DataError, match="9999"):
+        survey.mean("yearly")
+    assert survey.mean("age").pooled.m == 1
+
+
+def test_refusals_and_clusters_that_were_not_declared_get_a_warning(whole):
+    refusing = whole.assign(kind=whole.kind.mask(whole.row < 9, "Refused"))
+    with pytest.warns(dfi.ImputationWarning, match="Refused"):
+        refusing.mi.proportion("kind")
+    with pytest.warns(dfi.ImputationWarning, match="psu="):
+        whole.mi.declare(weights="w", ids="psu").mean("y")
 
 
 def test_one_frame_gives_the_textbooks_results(whole):
