@@ -270,7 +270,7 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
     same_keys = len(order) == len(first.keys)
     return Pooled(
         order,
-        np.array([analysis.estimate for analysis in light]),
+        _without_rounding_error(np.array([analysis.estimate for analysis in light])),
         np.pad(within / len(light), (0, len(order) - len(first.keys))),
         np.full(len(order), light[0].df, dtype=float),
         {name: np.mean([each.sizes[name] for each in light], axis=0) for name in first.sizes},
@@ -278,6 +278,12 @@ def pool(analyses: Iterable[Analysis]) -> Pooled:
         first.support if same_keys else None,
         np.array(each_within) if same_keys and len(each_within) == len(light) else None,
     )
+
+
+def _without_rounding_error(draws: Floats) -> Floats:
+    """A calibrated margin is the same in all (m, k) draws, and must show no missing information."""
+    agree = np.ptp(draws, axis=0) <= 1e-13 * np.abs(draws[0])
+    return np.where(agree, draws[0], draws)
 
 
 def observed_df(complete_df: Floats | float) -> Floats:
