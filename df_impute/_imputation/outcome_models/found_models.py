@@ -87,7 +87,12 @@ class Discovery:
             has_likelihood = self._has_likelihood(name)
             is_scale = column.kind is not Kind.NOMINAL or len(column.support) == 2
             may_have_slopes = self.layout.units and is_scale and name in self._incomplete
-            if name in stated or not (has_likelihood or may_have_slopes):
+            # A value that a unit's rows share has no error of its own in each of them.
+            if (
+                name in stated
+                or self.layout.unit_of(name)
+                or not (has_likelihood or may_have_slopes)
+            ):
                 continue
             tests = [(p, self._screen.test(p, has_likelihood)) for p in self._places(name)]
             # On the wrong scale, an amount shows products that the right one has no need of.
@@ -107,11 +112,11 @@ class Discovery:
             factors_of[name] = self._factors(finding)
 
             covariates = {each for each in self._factors(finding) if self._may_follow(each, name)}
-            gain = sum(
-                gain
-                for term, gain in zip(finding.terms, finding.gains, strict=True)
-                if covariates.intersection(map(self._source, term))
-            )
+            # Many small gains speak of a model that is wrong throughout, so only the best counts.
+            gain = 0.0
+            for term, own_gain in zip(finding.terms, finding.gains, strict=True):
+                if covariates.intersection(map(self._source, term)):
+                    gain = max(gain, own_gain)
             if self._has_likelihood(name) and gain > max(ENOUGH_GAIN, finding.misfit):
                 self.compatible.append(self._blueprint(finding, covariates))
                 continue

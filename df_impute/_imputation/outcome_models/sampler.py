@@ -7,7 +7,7 @@ likelihood. An outcome itself gets its model's prediction as one more predictor.
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -128,7 +128,11 @@ class CompatibleSampler:
         # A missing outcome of the first model is drawn next, so its old value need not hold the
         # covariates back. The other outcomes are terms of the first model, and must keep in step.
         completed = place > 0
-        drawn = self._shared(visit, model, partial(model.draw, state, visit.rng, completed))
+        of_units = self.layout.unit_of(self.name) is not None
+        make = partial(model.draw, state, visit.rng, completed)
+        # A unit's covariate is drawn whatever its effects are. That needs their uncertainty under
+        # the current values, and leaves the drawn effects out of date.
+        drawn = self._shared(visit, model, make, alone=of_units)
         telling = np.isfinite(drawn.y[:, visit.rows]).all(axis=0)
         telling &= completed | model.answered[visit.rows]
         rows, draw_of_row = visit.rows[telling], visit.draw_of_row[telling]
@@ -146,9 +150,7 @@ class CompatibleSampler:
             predictors = drawn.predictor(fixed, rows) + drawn.predictor(
                 changed, rows, moving.places
             )
-            if self.layout.unit_of(self.name):
-                # The effects are integrated out, so they must be drawn anew before their next use.
-                del visit.memory["outcome models"][model]
+            if of_units:
                 varying = fixed[model.varying]
                 found = _of_units(drawn, predictors, varying, rows, draw_of_row, scores.shape[1])
                 return np.fmax(found, _IMPOSSIBLE)
@@ -167,15 +169,21 @@ class CompatibleSampler:
         spare = len(state.features.binnings) - 1
         state.features.update(spare, slice(None), (values - values.mean()) / (values.std() or 1))
 
-    def _shared(self, visit: Visit, key: Hashable, make: Callable[[], _Shared]) -> _Shared:
-        """One draw of a model serves a whole sweep, which ends when a sampler comes again."""
-        held: dict[Hashable, tuple[_Shared, set[CompatibleSampler]]]
+    def _shared(
+        self, visit: Visit, key: Hashable, make: Callable[[], _Shared], alone: bool = False
+    ) -> _Shared:
+        """One draw of a model serves a whole sweep, which ends when a sampler comes again.
+
+        With `alone`, the draw is a fresh one, and so will the next sampler's be.
+        """
         held = visit.memory.setdefault("outcome models", {})
-        if key not in held or self in held[key][1]:
-            held[key] = (make(), set())
-        value, served = held[key]
-        served.add(self)
-        return value
+        value, served = held.get(key, (None, set()))
+        if self in served:
+            value, served = None, set()
+        if value is None or alone:
+            value = make()
+        held[key] = (None if alone else value, served | {self})
+        return cast(_Shared, value)
 
 
 def hidden_features(layout: FeatureLayout, hidden: set[str], follows_persons: bool) -> Mask:

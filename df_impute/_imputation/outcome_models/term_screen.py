@@ -27,7 +27,7 @@ _CLEAR_IF_PLAUSIBLE = 12.0
 # Smaller gains cannot be told from misfit, and on a large file every product would be clear.
 ENOUGH_GAIN = 0.015
 # Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
-_CLEAR_SLOPE = 6.0
+_CLEAR_SLOPE = 8.0
 _ENOUGH_FROM_A_SLOPE = 0.02
 
 
@@ -189,12 +189,19 @@ class TermScreen:
             moment = product @ y
             leverages = np.minimum(product**2 / squares, 0.99)
             errors = (y - product * moment / squares) / (1 - leverages)
-            chi_squared = moment**2 / (product**2 @ errors**2 + 1e-12)
+            chi_squared = moment**2 / self._variance_of_sum(product * errors, rows)
             needed = self._needed(outcome, np.array([first, second]))[0, 1]
             if chi_squared > (_CLEAR_IF_PLAUSIBLE if pairs else needed):
                 pairs.append((first, second))
                 gains.append(-float(np.log(max(1 - moment**2 / squares / (y @ y), 1e-9))))
         return pairs, gains
+
+    def _variance_of_sum(self, scores: Floats, rows: Ints) -> float:
+        """By rows, or by units if that is more."""
+        by_unit = (
+            np.bincount(units.of_row[self.rows[rows]], scores) for units in self.layout.units
+        )
+        return float(max(sums @ sums for sums in (scores, *by_unit))) + 1e-12
 
     def _misfit(
         self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], involved: list[int]
@@ -248,8 +255,9 @@ def _slope_scores(residuals: Floats, x: Floats, known: Mask, unit: Ints) -> tupl
     """For each of the (terms, rows), a z-score for slopes that vary, and the gain from them.
 
     Within a unit, residual times term sums to more than chance would give if the unit has a slope
-    of its own. Chance is measured by the squares of the same products, so that residuals of
-    uneven spread do not pass for slopes.
+    of its own. The z-score takes chance from errors of even spread, which gives it power in short
+    panels. The gain takes it from the squares of the same products, so that residuals of uneven
+    spread do not pass for slopes.
     """
     rows = np.flatnonzero(known)
     rows = rows[np.argsort(unit[rows], kind="stable")]
@@ -263,14 +271,17 @@ def _slope_scores(residuals: Floats, x: Floats, known: Mask, unit: Ints) -> tupl
     both -= np.repeat(by_unit(both) / sizes, sizes, axis=1)
     x, residuals = both[:-1], both[-1]
     df = np.maximum(sizes - 1, 1)
-    # A line fits any two rows, so only units with more can tell.
-    telling = np.maximum(sizes - 2, 0) / df
-    chance = by_unit((x * residuals) ** 2) * sizes / df
-    excess = (by_unit(x * residuals) ** 2 - chance) @ (sizes > 2)
-    z = excess / np.sqrt(2 * chance**2 @ telling + 1e-12)
+    moments = by_unit(x * residuals) ** 2
     squares = by_unit(x * x)
-    variances = excess / (squares**2 @ (telling**2) + 1e-9)
-    return z, variances * squares.sum(axis=1) / (residuals @ residuals + 1e-9)
+    total = residuals @ residuals + 1e-9
+    even = squares * total / max(len(rows) - len(sizes), 1)
+    z = (moments - even).sum(axis=1) / np.sqrt(2 * np.vecdot(even, even) + 1e-12)
+
+    # A line fits any two rows, so only units with more can tell a slope from uneven spread.
+    uneven = by_unit((x * residuals) ** 2) * sizes / df
+    excess = (moments - uneven) @ (sizes > 2)
+    variances = excess / (squares**2 @ (np.maximum(sizes - 2, 0) / df) ** 2 + 1e-9)
+    return z, variances * squares.sum(axis=1) / total
 
 
 def _sample(layout: FeatureLayout) -> Ints:

@@ -40,7 +40,7 @@ _ROUNDS = 3
 WORKSPACE = MAX_ADDED + _SHORTLIST
 # All pairwise products are kept untested if they are this few, and each has this many rows.
 _MOST_PRODUCTS = 66
-_ROWS_PER_PRODUCT = 10
+_ROWS_PER_PRODUCT = 20
 _RAREST_FACTOR = 0.05
 
 
