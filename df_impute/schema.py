@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from df_impute._frames import codebook_frames, spelling_out
 from df_impute._frames.libraries import library_of
-from df_impute._schema import codebook, coercion, json_format
+from df_impute._schema import codebook_rows, coercion, json_format
 from df_impute._schema.declarations import Declarations, SchemaFields
 from df_impute._schema.file_metadata import declarations_from_metadata
 from df_impute._validation import pandera_reading, pandera_schemas
@@ -165,7 +165,7 @@ class Schema(SchemaFields):
         0      w  weight
         1    pay           7; 97 to 99
         """
-        rows = codebook.to_rows(self._declarations, coercion.names(columns))
+        rows = codebook_rows.to_rows(self._declarations, coercion.names(columns))
         return codebook_frames.as_frame(rows, library)
 
     @classmethod
@@ -181,7 +181,7 @@ class Schema(SchemaFields):
         >>> dfi.Schema.from_codebook(pd.DataFrame(rows)).ordinal
         {'health': ('poor', 'fair', 'good')}
         """
-        return cls(**codebook.from_rows(codebook_frames.cell_texts(frame)))
+        return cls(**codebook_rows.from_rows(codebook_frames.cell_texts(frame)))
 
     @classmethod
     def from_metadata(cls, metadata: Any) -> Self:

@@ -35,7 +35,8 @@ def advise(
 
     `columns` and `exclude` are those of `impute`. The columns in `left_out` cannot be modelled.
     """
-    schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    schema = validated.schema
+    table = validated.questionnaire.table
     used = [name for name in questions(validated) if name not in exclude]
     fatal_checks.check_blank_rows(validated)
     fatal_checks.check_waves(validated)
@@ -58,7 +59,8 @@ def check_adjustment(validated: Validated, target: str, predictors: Sequence[str
     used = [name for name in questions(validated) if name == target or name in predictors]
     fatal_checks.check_blank_rows(validated)
     doubtful = _check_values(validated, used, unmodelled_columns(validated))
-    schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    schema = validated.schema
+    table = validated.questionnaire.table
     code_account.warn_of_unclear_codes(validated.reading, [target])
     own = {name: codes for name, codes in doubtful.items() if name == target}
     _warn_of_codes(table, _not_looked_at([target], schema), own, [])
@@ -68,7 +70,8 @@ def check_analysis(validated: Validated, names: Collection[str]) -> None:
     """The same for these columns of an estimator that runs on data which were not imputed."""
     used = [name for name in questions(validated) if name in names]
     doubtful = _check_values(validated, used, ())
-    schema, table = validated.questionnaire.schema, validated.questionnaire.table
+    schema = validated.schema
+    table = validated.questionnaire.table
     code_account.warn_of_unclear_codes(validated.reading, used)
     _warn_of_codes(table, _not_looked_at(used, schema), doubtful, [])
 
@@ -94,7 +97,8 @@ def _check_values(
     validated: Validated, names: Sequence[str], left_out: Collection[str]
 ) -> dict[str, list[Label]]:
     """Stop at numbers that were read as text, and at codes. Returns what merely may be codes."""
-    schema, table = validated.questionnaire.schema, validated.questionnaire.resolved
+    schema = validated.schema
+    table = validated.questionnaire.resolved
     typed = {*schema.ordinal, *schema.nominal}
     _check_text(validated, [x for x in _not_looked_at(names, schema) if x not in typed], left_out)
     return fatal_checks.check_codes([table[name] for name in names], schema)
@@ -112,13 +116,16 @@ def warn_of_clusters(frame: Any, schema: Declarations) -> None:
     """R's survey package calls the sampling clusters `ids`. Here that would drop them silently."""
     if schema.nesting or schema.replicates or not (schema.weights or schema.strata):
         return
-    library, repeated = library_of(frame), []
+    library = library_of(frame)
+    repeated = []
     for name, series in library.columns(frame, schema.ids).items():
-        if (stored := library.read(series)) is not None:
+        stored = library.read(series)
+        if stored is not None:
             codes = stored.codes if isinstance(stored, Labels) else stored.values
             if len(np.unique(codes)) > 0.9 * len(codes):
                 return  # it tells the rows apart, as our ids are meant to
-            repeated += [name] * bool((codes >= 0).all())
+            if (codes >= 0).all():
+                repeated.append(name)
     if repeated:
         warn(
             f"Many rows share a value of {few(repeated)}, but ids= only carries a column along, "
@@ -133,10 +140,12 @@ def _check_text(validated: Validated, names: list[str], left_out: Collection[str
     doubted: list[str] = []
     amounts = []
     for name in names:
-        column, stored = validated.reading.table[name], validated.reading.stored[name]
+        column = validated.reading.table[name]
+        stored = validated.reading.stored[name]
         if not isinstance(stored, Labels) or not column.kind.has_levels:
             continue
-        if found := undeclared_codes.text_numbers(column):
+        found = undeclared_codes.text_numbers(column)
+        if found:
             cause, words = found
             problem = f"{name!r} holds numbers, but is read as labels because of {cause}. "
             problem += _remedy(name, words)
@@ -168,7 +177,7 @@ def _check_text(validated: Validated, names: list[str], left_out: Collection[str
             ending,
             "Drop any rows of headings, units or totals.",
         ]
-        fatal_checks.stop("\n".join(lines), validated.questionnaire.schema)
+        fatal_checks.stop("\n".join(lines), validated.schema)
     if doubted:
         warn("\n".join([*first_of(doubted), ending]))
 
@@ -194,7 +203,7 @@ def _warn_of_spellings(validated: Validated, ignored: Collection[str]) -> None:
         if name not in ignored
     ]
     if found:
-        more = f"; and in {len(found) - SHOWN:,} more columns" * (len(found) > SHOWN)
+        more = f"; and in {len(found) - SHOWN:,} more columns" if len(found) > SHOWN else ""
         warn(
             "Labels that differ only in case or outer space are read as one answer: "
             f"{'; '.join(found[:SHOWN])}{more}. Observed cells keep their spelling. If these are "

@@ -162,7 +162,8 @@ def check_waves(validated: Validated) -> None:
 
 def check_blank_rows(validated: Validated) -> None:
     """Spreadsheets leave empty lines between blocks and at the end. They are no respondents."""
-    reading, schema = validated.reading, validated.questionnaire.schema
+    reading = validated.reading
+    schema = validated.questionnaire.schema
     blank = reading.blank_rows()
     if not blank.any() or blank.all():
         return

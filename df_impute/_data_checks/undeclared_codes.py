@@ -73,7 +73,8 @@ def text_numbers(column: Column) -> tuple[str, list[Label]] | None:
         return f"a unit, as in {few(some[-1:])}", []
     if sum(not _looks_numeric(label) for label in some) > _FEW_WORDS:
         return None
-    strays = [x for place in column.support if as_number(x := column.levels[int(place)]) is None]
+    used = [column.levels[int(place)] for place in column.support]
+    strays = [label for label in used if as_number(label) is None]
     words = [label for label in strays if not _looks_numeric(label)]
     if not strays or len(words) > _FEW_WORDS or len(column.support) - len(words) <= MANY_NUMBERS:
         return None
@@ -83,8 +84,10 @@ def text_numbers(column: Column) -> tuple[str, list[Label]] | None:
         return f"the text {few(strays)}", strays
     if all(_THOUSANDS.search(label) for label in marked):
         cause = "a thousands mark"
+    elif all("," in label for label in marked):
+        cause = "a decimal comma"
     else:
-        cause = "a decimal comma" if all("," in label for label in marked) else "a unit or mark"
+        cause = "a unit or mark"
     return f"{cause}, as in {few(marked, 2)}", []
 
 

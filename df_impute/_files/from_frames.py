@@ -1,6 +1,6 @@
 """Take in imputations that were made elsewhere, and check that they belong together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,8 @@ from df_impute._schema.coercion import Columns, names_in
 from df_impute._schema.declarations import Declarations
 from df_impute.errors import DataError, few
 
+_ORIGINAL = "the original"
+
 
 class Supplied(Listed):
     """Imputations made elsewhere, in one row order. `source` has the holes, if it was given."""
@@ -28,33 +30,39 @@ class Supplied(Listed):
     def __init__(
         self, frames: Sequence[Any], schema: Declarations, key: Sequence[str] | None, original: Any
     ) -> None:
-        given = [*([] if original is None else [original]), *frames]
-        if len({library_of(frame).name for frame in given}) > 1:
+        given = {f"frame {i}": frame for i, frame in enumerate(frames)}
+        if original is not None:
+            given = {_ORIGINAL: original, **given}
+        if len({library_of(frame).name for frame in given.values()}) > 1:
             raise DataError("Some frames are pandas and some polars. Convert them to one library.")
-        library = library_of(given[0])
-        given = [library.own(frame) for frame in given]
-        titles = ["the original"] * (original is not None)
-        titles += [f"frame {i}" for i in range(len(frames))]
-        columns = names_of(given[-len(frames)])
-        for title, frame in zip(titles, given, strict=True):
-            if not len(frame):
-                raise DataError(f"There are no rows in {title}.")
-            if title != "the original" and (odd := set(columns) ^ set(names_of(frame))):
-                raise DataError(f"Only one of frame 0 and {title} has the columns {few(odd)}.")
-        if key is None:  # declared ids serve as the key if they tell the rows apart
-            key = schema.panel or schema.ids
-            key = key if row_keys(given[0], key).is_unique else ()
-        keys = [row_keys(frame, key) for frame in given]
-        for i, title in enumerate(titles):
-            if (order := _matching_rows(keys[0], keys[i], bool(key), titles[0], title)) is not None:
-                given[i] = library.take_rows(given[i], order)
-        self.source = None if original is None else given[0]
-        super().__init__(given[-len(frames) :], schema)
-        self._check_cells(columns)
+        given = {title: library_of(frame).own(frame) for title, frame in given.items()}
+        _check_shapes(given)
+        given = _in_one_row_order(given, schema, key)
+        self.source = given.pop(_ORIGINAL, None)
+        super().__init__(list(given.values()), schema)
+        self._check_cells()
 
-    def _check_cells(self, columns: list[str]) -> None:
+    def _check_cells(self) -> None:
         """Observed cells must be those of the original, and ids, strata and units never differ."""
+        for name, (reference, observed) in self._known_cells().items():
+            series = _series(reference, name)
+            for i, frame in enumerate(self.frames):
+                if series.equals(_series(frame, name)):
+                    continue
+                differs = cells_differ(read_column(reference, name), read_column(frame, name))
+                rows = np.flatnonzero(observed & differs)
+                if len(rows):
+                    other = _ORIGINAL if reference is self.source else "frame 0"
+                    raise DataError(
+                        f"Observed cells of {name!r} differ between frame {i} and {other}, in rows "
+                        f"{few(rows)}. Check that key= matches the rows, and declare "
+                        "missing_codes= if the original marks its holes with codes."
+                    )
+
+    def _known_cells(self) -> dict[str, tuple[Any, Mask]]:
+        """By column, a frame and the rows in which every imputation must agree with it."""
         schema = self.schema
+        columns = names_of(self.frames[0])
         check_names(schema.design_columns, columns)
         weights = _weight_columns(schema)
         fixed = [name for name in (*schema.design_columns, *schema.ids) if name not in weights]
@@ -62,31 +70,42 @@ class Supplied(Listed):
         everywhere = np.ones(len(self.frames[0]), bool)
         known = dict.fromkeys(fixed, (self.frames[0], everywhere))
         if self.source is not None:
-            shared = [n for n in names_of(self.source) if n in columns and n not in schema.derived]
-            shared = [name for name in shared if name not in weights]
+            shared = [name for name in names_of(self.source) if name in columns]
+            shared = [name for name in shared if name not in (*schema.derived, *weights)]
             known |= {name: (self.source, everywhere) for name in fixed if name in shared}
             answers = Reading(self.source, schema, [name for name in shared if name not in fixed])
             known |= {name: (self.source, own.observed) for name, own in answers.table.items()}
         for flag in (schema.flags.columns if schema.flags else {}).values():
             known.pop(flag, None)  # agencies rewrite the flags of the cells that they fill
-        for name, (reference, observed) in known.items():
-            series = _series(reference, name)
-            others = [
-                (i, f) for i, f in enumerate(self.frames) if not series.equals(_series(f, name))
-            ]
-            expected = read_column(reference, name) if others else None
-            for i, frame in others:
-                if len(
-                    rows := np.flatnonzero(
-                        observed & cells_differ(expected, read_column(frame, name))
-                    )
-                ):
-                    other = "the original" if reference is self.source else "frame 0"
-                    raise DataError(
-                        f"Observed cells of {name!r} differ between frame {i} and {other}, in rows "
-                        f"{few(rows)}. Check that key= matches the rows, and declare "
-                        "missing_codes= if the original marks its holes with codes."
-                    )
+        return known
+
+
+def _check_shapes(given: Mapping[str, Any]) -> None:
+    """The original may lack columns, such as derived ones. The completed frames may not."""
+    columns = set(names_of(given["frame 0"]))
+    for title, frame in given.items():
+        if not len(frame):
+            raise DataError(f"There are no rows in {title}.")
+        odd = columns ^ set(names_of(frame))
+        if odd and title != _ORIGINAL:
+            raise DataError(f"Only one of frame 0 and {title} has the columns {few(odd)}.")
+
+
+def _in_one_row_order(
+    given: Mapping[str, Any], schema: Declarations, key: Sequence[str] | None
+) -> dict[str, Any]:
+    """Each frame with its rows in the order of the first."""
+    first_title, first = next(iter(given.items()))
+    if key is None:  # declared ids serve as the key if they tell the rows apart
+        key = schema.panel or schema.ids
+        if not row_keys(first, key).is_unique:
+            key = ()
+    wanted = row_keys(first, key)
+    ordered = {}
+    for title, frame in given.items():
+        order = _matching_rows(wanted, row_keys(frame, key), bool(key), first_title, title)
+        ordered[title] = frame if order is None else library_of(frame).take_rows(frame, order)
+    return ordered
 
 
 def listed_frames(frames: Iterable[Any]) -> list[Any]:
@@ -111,7 +130,8 @@ def from_frames(
 
 def _sample_of(completed: Supplied) -> Sample:
     """The design that the frames share. The weights are checked in each frame that has its own."""
-    schema, frames = completed.schema, completed.frames
+    schema = completed.schema
+    frames = completed.frames
     margins = schema.calibration.columns if schema.calibration else ()
     sample = Sample.of(schema, completed.table(0, [*schema.design_columns, *margins]))
     sample = replace(sample, rows=len(frames[0]))
@@ -148,6 +168,7 @@ def _weight_columns(schema: Declarations) -> list[str]:
 
 
 def row_keys(frame: Any, key: Sequence[str]) -> Any:
+    """A pandas index of what identifies each row: the `key` columns, or else its own index."""
     if not key:
         return frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
     check_names(key, names_of(frame))
@@ -187,11 +208,13 @@ def read_column(frame: Any, name: str) -> Numbers | Labels | None:
 
 
 def cells_differ(first: Numbers | Labels | None, second: Numbers | Labels | None) -> Mask:
+    """Where two columns hold different values, whatever their dtypes."""
     if first is None or second is None:  # lists and other objects are only carried along
         return np.zeros(1, bool)
     exact = [stored.exact if isinstance(stored, Numbers) else None for stored in (first, second)]
     if exact[0] and exact[1]:
-        first, second = exact[0], exact[1]
+        first = exact[0]
+        second = exact[1]
     codes: dict[object, int] = {}
     both_labels = isinstance(first, Labels) and isinstance(second, Labels)
 
@@ -205,7 +228,8 @@ def cells_differ(first: Numbers | Labels | None, second: Numbers | Labels | None
         return np.array([*lookup, np.nan], dtype=float)[stored.codes]
 
     # Numbers may have passed through a text file, which keeps about 15 digits.
-    ours, theirs = numbers(first), numbers(second)
+    ours = numbers(first)
+    theirs = numbers(second)
     close = np.isclose(ours, theirs, rtol=1e-13, atol=0, equal_nan=True)
     # It keeps a whole number exactly, and two ids may differ in their last digit alone.
     is_whole = (np.floor(ours) == ours) & (np.floor(theirs) == theirs) & (np.abs(ours) < 1e15)

@@ -131,7 +131,8 @@ def _stacked(frames: Sequence[Any], original: Any, imputation: str, row: str) ->
             raise DataError(f"There is already a column {name!r}. Pass another name as {keyword}=.")
     numbered = dict(enumerate(frames, 1))
     if original is not None:  # derived columns may be new, and are empty in the original
-        columns, nowhere = library.columns(frames[0]), np.full(len(original), -1)
+        columns = library.columns(frames[0])
+        nowhere = np.full(len(original), -1)
         new = {n: library.take(columns[n], nowhere) for n in names if n not in names_of(original)}
         numbered = {0: _only(library.assemble(original, new), names), **numbered}
     return library.stack(

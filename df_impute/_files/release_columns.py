@@ -118,7 +118,8 @@ class Release:
         return self._answers(original, stored)
 
     def _answers(self, original: Column, stored: Numbers | Labels | None) -> ReleaseColumn:
-        name, schema = original.name, self.schema
+        name = original.name
+        schema = self.schema
         layers = [original] * self.shape[0]
         if name not in schema.ids:
             layers[1:] = [self.completed.table(i, [name])[name] for i in range(len(self.frames))]

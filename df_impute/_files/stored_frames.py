@@ -47,6 +47,8 @@ def write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
             about["tags"] = f"{name}/tags.parquet"
             archive.write_table(about["tags"], tags)
         return about
+
+    # Find the column that is to blame, by storing each one alone.
     for column, series in columns.items():
         alone = library_of(frame).from_dict({"values": series})
         if isinstance(alone, pd.DataFrame):
@@ -75,7 +77,8 @@ def _write_frame(archive: Archive, name: str, frame: Any) -> dict[str, Any]:
     if isinstance(frame, pl.DataFrame):
         if pl.Object in frame.dtypes:
             raise TypeError("polars would write the objects' addresses")
-        frame.write_parquet(buffer := io.BytesIO())
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer)
         archive.write_bytes(f"{name}.parquet", buffer.getbuffer())
         return {"name": name, "library": "polars"}
     columns = library_of(frame).columns(frame, names_of(frame))
@@ -133,7 +136,8 @@ def _read_index(archive: Archive, name: str, about: Mapping[str, Any]) -> Any:
 
 
 def _write_series(archive: Archive, name: str, columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    arrays, dtypes = {}, []
+    arrays = {}
+    dtypes = []
     for place, (column, series) in enumerate(columns.items()):
         arrays[column], about = _to_arrow(archive, f"{name}/{place}", series)
         dtypes.append(about)
@@ -150,9 +154,11 @@ def _read_series(archive: Archive, name: str, dtypes: list[dict[str, Any]]) -> l
 
 
 def _to_arrow(archive: Archive, name: str, series: Any) -> tuple[Any, dict[str, Any]]:
+    """A series as an Arrow array, and the description from which `_from_arrow` restores it."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        codes, categories = series.array.codes, _write_index(archive, name, dtype.categories)
+        codes = series.array.codes
+        categories = _write_index(archive, name, dtype.categories)
         about = {"type": "category", "ordered": bool(dtype.ordered), "categories": categories}
         return pa.array(codes, mask=codes < 0), about
     if isinstance(dtype, pd.SparseDtype):
@@ -179,8 +185,9 @@ def _objects_to_arrow(series: Any) -> tuple[Any, dict[str, Any]]:
         texts = np.full(len(series), None)
         texts[~empty] = [json.dumps(value, default=np.generic.item) for value in values]
         return pa.array(texts, pa.string()), about | {"type": "mixed"}
-    if len(types) == 1 and (container := types.pop().__name__) in _CONTAINERS:
-        about["container"] = container
+    type_names = [kind.__name__ for kind in types]
+    if len(type_names) == 1 and type_names[0] in _CONTAINERS:
+        about["container"] = type_names[0]
     # A NaN within a list is a value, and not a null.
     return pa.array(np.where(empty, None, series.to_numpy()), from_pandas=False), about
 

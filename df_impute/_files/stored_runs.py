@@ -43,6 +43,8 @@ def write_run(archive: Archive, run: Run) -> dict[str, Any]:
             if name in draws.kept:
                 columns[f"kept_{i}"] = draws.kept[name]
         archive.write_table(f"cells/{place}.parquet", columns)
+
+    # The traces go in one long table, with a row for each column, chain and sweep.
     traced = list(run.chains[0].traces)
     shape = (len(traced), len(run.chains), run.sweeps)
     traces = np.reshape([run.traces(name) for name in traced], (-1, len(_TRACES)))
@@ -109,7 +111,8 @@ def read_run(
     ]
     rows = {}
     for place, name in enumerate(about["cells"]):
-        cells, column = archive.read_table(f"cells/{place}.parquet"), table[name]
+        cells = archive.read_table(f"cells/{place}.parquet")
+        column = table[name]
         rows[name] = cells["row"].to_numpy().astype(np.intp)
         if not np.all((rows[name] >= 0) & (rows[name] < len(column.values))):
             raise ValueError(f"the cells of {name!r} lie outside the frame")
@@ -144,7 +147,8 @@ def _read_exclusions(about: Mapping[str, Any]) -> dict[str, Exclusion]:
 
 
 def _conformed(column: Column, saved: Mapping[str, Any]) -> Column:
-    kind, levels = Kind(saved["kind"]), tuple(saved["levels"])
+    kind = Kind(saved["kind"])
+    levels = tuple(saved["levels"])
     if column.kind is kind and column.levels == levels:
         return column
     if not column.observed.any():  # an empty column has no kind of its own
@@ -157,7 +161,9 @@ def _conformed(column: Column, saved: Mapping[str, Any]) -> Column:
 
 def _held(values: Floats, column: Column) -> Floats:
     """Dates as this library reads them. The other's seconds may differ in the last bit."""
-    if column.kind is not Kind.DATE or not len(support := column.support):
+    if column.kind is not Kind.DATE or not len(column.support):
         return values
-    nearest = support[np.searchsorted((support[1:] + support[:-1]) / 2, values)]
+    support = column.support
+    midpoints = (support[1:] + support[:-1]) / 2
+    nearest = support[np.searchsorted(midpoints, values)]
     return np.where(np.isclose(nearest, values, rtol=1e-14, atol=0), nearest, values)

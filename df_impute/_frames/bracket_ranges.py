@@ -35,7 +35,8 @@ def with_ranges(
             f"{name!r} holds labels, but brackets and censoring are about amounts. Declare it "
             "numeric=, or use coarse= for answers that span several levels."
         )
-    if (brackets := schema.brackets.get(name)) and brackets.column:
+    brackets = schema.brackets.get(name)
+    if brackets and brackets.column:
         chosen = stored[brackets.column]
         unmatched = _answers(brackets.column, schema, stored).observed.copy()
         for answer, ends in brackets.ranges.items():

@@ -8,7 +8,7 @@ import polars as pl
 
 from df_impute._frames.converting import check_library
 from df_impute._frames.libraries import library_of
-from df_impute._schema.codebook import HEADINGS
+from df_impute._schema.codebook_rows import HEADINGS
 
 
 def as_frame(rows: Sequence[Mapping[str, str]], library: str) -> Any:

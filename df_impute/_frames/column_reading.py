@@ -46,7 +46,9 @@ def matching(stored: Numbers | Labels, codes: Sequence[Code]) -> Mask:
             low = -np.inf if code[0] is None else min(_spellings(code[0], stored))
             high = np.inf if code[1] is None else max(_spellings(code[1], stored))
             found |= (stored.values >= low) & (stored.values <= high)
-        elif (number := as_number(code)) is not None:
+            continue
+        number = as_number(code)
+        if number is not None:
             for spelling in _spellings(number, stored):
                 found |= stored.values == spelling
     letters = [ord(letter) for letter in map(tag_letter, codes) if letter]
@@ -83,7 +85,8 @@ def coded(stored: Numbers | Labels, schema: Declarations, name: str) -> tuple[Ma
     """The cells with a missing code, and those with a skip code."""
 
     def under(key: str) -> tuple[Mask, Mask]:
-        missing, skipped = schema.missing_codes.get(key, ()), schema.skip_codes.get(key, ())
+        missing = schema.missing_codes.get(key, ())
+        skipped = schema.skip_codes.get(key, ())
         return matching(stored, missing), matching(stored, skipped)
 
     missing, skipped = under(name)
@@ -107,6 +110,7 @@ def to_column(
         _refuse_infinite(name, values)
         if name not in schema.ordinal and name not in schema.nominal:
             return replace(_numbers(name, values, skipped, stored, True), **about), nothing, []
+        # Numbers that only name categories go on as labels.
         distinct, places = np.unique(values, return_inverse=True)
         stored = Labels(np.where(np.isnan(values), -1, places), distinct.tolist())
     codes = np.where(empty, -1, stored.codes) if empty.any() else stored.codes
@@ -114,6 +118,8 @@ def to_column(
     content = Content(name, stored, counts, schema)
     labels = content.labels
     respelled: list[Label] = []
+
+    # `lookup` has the value of each stored label. The NaN after it serves the code -1.
     if content.holds_numbers:
         lookup = _read_numbers(labels, schema.numeric.get(name, {}))
         values = np.append(lookup, np.nan)[codes]
@@ -129,10 +135,13 @@ def to_column(
         ordered = name in schema.ordinal or (stored.ordered and name not in schema.nominal)
         if ordered or content.is_ordered_by_size:
             kind = Kind.ORDINAL
+        elif len(levels) == 2:
+            kind = Kind.BINARY
         else:
-            kind = Kind.BINARY if len(levels) == 2 else Kind.NOMINAL
+            kind = Kind.NOMINAL
         column = Column(name, kind, np.append(lookup, np.nan)[codes], skipped, levels)
         about["replaces_text"] = content.is_tagged_codes
+
     strays = np.isnan(lookup) & (counts > 0) & np.array([x is not None for x in labels], dtype=bool)
     unknown = np.append(strays, False)[codes] if strays.any() else nothing
     return replace(column, **about), unknown, respelled
@@ -148,9 +157,12 @@ def _refuse_infinite(name: str, values: Floats) -> None:
 
 
 def _numbers(name: str, values: Floats, skipped: Mask, stored: Numbers, native: bool) -> Column:
-    whole = not (np.floor(values) < values).any()
-    kind = Kind.DATE if stored.is_date else Kind.COUNT if whole else Kind.CONTINUOUS
-    return Column(name, kind, values, skipped, (), stored.limits, native and not stored.is_date)
+    """A column of amounts or dates. It is `native` if its dtype can take any new number."""
+    if stored.is_date:
+        return Column(name, Kind.DATE, values, skipped, limits=stored.limits)
+    is_whole = not (np.floor(values) < values).any()
+    kind = Kind.COUNT if is_whole else Kind.CONTINUOUS
+    return Column(name, kind, values, skipped, limits=stored.limits, takes_new_numbers=native)
 
 
 def _read_numbers(labels: list[Label | None], meanings: Mapping[Label, float]) -> Floats:
@@ -162,7 +174,9 @@ def _read_numbers(labels: list[Label | None], meanings: Mapping[Label, float]) -
 def _levels(
     name: str, labels: list[Label | None], counts: Any, stored: Labels, schema: Declarations
 ) -> tuple[Label, ...]:
-    if declared := schema.ordinal.get(name):
+    """The levels of a column of labels, in their order. Codes for no answer are not among them."""
+    declared = schema.ordinal.get(name)
+    if declared:
         # The order of a coded column may be given by its value labels.
         held = {label_key(label) for label in labels}
         coded_as = {label_key(text): code for code, text in schema.labels.get(name, {}).items()}
@@ -177,7 +191,8 @@ def _levels(
     best: dict[object, tuple[int, Label]] = {}
     for label, count, is_code in zip(labels, counts.tolist(), codes, strict=True):
         if label is not None and not is_code:
-            rival = best.get(key := meaning(label), (-1, label))
+            key = meaning(label)
+            rival = best.get(key, (-1, label))
             if (count, str(label)) > (rival[0], str(rival[1])):
                 best[key] = (count, label)
     levels = [label for _, label in best.values()]
@@ -189,6 +204,7 @@ def _levels(
         levels = in_time_order(levels) or levels
     # A file that was read with its value labels applied has them in alphabetical order.
     levels = _in_order_of_codes(levels, schema.labels.get(name, {}))
+    # A skip value is a level too, even if nobody gave it as an answer.
     given = schema.skip_values.get(name, {})
     for label in given.values() if isinstance(given, Mapping) else [given]:
         if meaning(label) not in best and label not in levels:

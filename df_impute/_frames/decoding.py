@@ -9,6 +9,7 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable, Column
 from df_impute._frames import tagged_nulls
+from df_impute._frames.label_content import plain
 from df_impute._frames.libraries import Labels, Library, library_of, names_of
 
 
@@ -16,7 +17,8 @@ class Writer:
     """Puts new values into the cells of `frame` that `recorded` does not have as observed."""
 
     def __init__(self, frame: Any, recorded: ArrayTable) -> None:
-        self.frame, self.recorded = frame, recorded
+        self.frame = frame
+        self.recorded = recorded
         self._library = library_of(frame)
         self._writers: dict[str, _ColumnWriter] = {}
 
@@ -46,9 +48,11 @@ class Writer:
 
     def _new_series(self, column: Column) -> Any:
         if column.kind.has_levels:
-            pool, rows = list(column.levels), np.nan_to_num(column.values, nan=-1).astype(np.intp)
+            pool: Any = list(column.levels)
+            rows = np.nan_to_num(column.values, nan=-1).astype(np.intp)
         else:
-            pool, rows = column.values, np.arange(len(column.values))  # type: ignore[assignment]
+            pool = column.values
+            rows = np.arange(len(column.values))
             rows[np.isnan(column.values)] = -1
         return self._library.take(self._library.from_dict({"new": pool})["new"], rows)
 
@@ -57,16 +61,21 @@ class _ColumnWriter:
     """Copies each value from a row that holds it, so that the dtype survives untouched."""
 
     def __init__(self, library: Library, series: Any, recorded: Column) -> None:
-        self.library, self.series, self.recorded = library, series, recorded
+        self.library = library
+        self.series = series
+        self.recorded = recorded
         observed = np.flatnonzero(recorded.observed)
         self.known, first = np.unique(recorded.values[observed], return_index=True)
         self.holders = observed[first]
 
     def write(self, values: Floats) -> Any:
+        """The series with these (n,) values. Empty cells count as changed, to clear any code."""
         changed = np.flatnonzero(values != self.recorded.values)
         filled = changed[~np.isnan(values[changed])]
         places = np.searchsorted(self.known, values[filled])
         is_known = np.append(self.known, np.nan)[places] == values[filled]
+
+        # Each cell is taken from a row of the series: its own, a holder's, or -1 for null.
         sources = np.arange(len(values))
         sources[changed] = -1
         sources[filled[is_known]] = self.holders[places[is_known]]
@@ -81,6 +90,6 @@ class _ColumnWriter:
         levels = self.recorded.levels
         if not isinstance(stored, Labels):
             return np.array(levels, dtype=float)[values.astype(np.intp)] if levels else values
-        labels = [levels[int(x)] if levels else int(x) if x.is_integer() else x for x in values]
+        labels = [levels[int(x)] for x in values] if levels else [plain(x) for x in values]
         as_text = any(isinstance(label, str) for label in stored.labels)
         return [str(label) for label in labels] if as_text else labels

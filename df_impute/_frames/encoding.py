@@ -10,6 +10,7 @@ from df_impute._arrays.array_types import Mask
 from df_impute._arrays.columns import ArrayTable, Column, Kind, Label
 from df_impute._frames import column_reading
 from df_impute._frames.bracket_ranges import with_ranges
+from df_impute._frames.label_content import plain
 from df_impute._frames.libraries import Labels, Numbers, library_of, names_of
 from df_impute._schema.declarations import Declarations
 from df_impute._schema.expressions import TESTS, Node, parse
@@ -43,7 +44,8 @@ class Reading:
 
         `brackets` reads its brackets all the same, to check them.
         """
-        self.schema, self.length = schema, len(frame)
+        self.schema = schema
+        self.length = len(frame)
         self._frame = frame
         self.table: ArrayTable = {}
         self.unknown: dict[str, Mask] = {}
@@ -53,7 +55,8 @@ class Reading:
             names = [name for name in (*present, *schema.derived) if name not in schema.ids]
         wanted = list(dict.fromkeys(names))
         check_names(wanted, [*present, *schema.derived])
-        self._completed, self._ranges = completed, brackets or not completed
+        self._completed = completed
+        self._ranges = brackets or not completed
         helpers = [c for n in wanted for c in schema.companions.get(n, ()) if self._ranges]
         library = library_of(frame)
         series = library.columns(frame, [n for n in (*wanted, *helpers) if n in present])
@@ -70,7 +73,9 @@ class Reading:
                 self.table[name] = self._new_derived_column(name)
 
     def _column(self, name: str) -> Column:
-        schema, stored, completed = self.schema, self.stored[name], self._completed
+        schema = self.schema
+        stored = self.stored[name]
+        completed = self._completed
         missing, skipped = column_reading.coded(stored, schema, name)
         if not completed and schema.flags and name in schema.flags.columns:
             flag = self.stored[schema.flags.columns[name]]
@@ -91,7 +96,8 @@ class Reading:
         return column
 
     def _new_derived_column(self, name: str) -> Column:
-        empty, never = np.full(self.length, np.nan), np.zeros(self.length, dtype=bool)
+        empty = np.full(self.length, np.nan)
+        never = np.zeros(self.length, dtype=bool)
         labels = list(dict.fromkeys(_results(parse(self.schema.derived[name]))))
         if not all(isinstance(label, str | bool) for label in labels):
             return Column(name, Kind.CONTINUOUS, empty, never, takes_new_numbers=True)
@@ -118,8 +124,7 @@ class Reading:
             return None
         if isinstance(stored, Labels):
             return stored.labels[stored.codes[row]] if stored.codes[row] >= 0 else None
-        value = float(stored.values[row])
-        return None if np.isnan(value) else int(value) if value.is_integer() else value
+        return plain(stored.values[row])
 
 
 def _results(formula: Node) -> list[object]:
@@ -149,7 +154,8 @@ def encode(frame: Any, schema: Declarations, names: Iterable[str] | None = None)
     check_names(wanted, list(present))
     steered = [n for n in wanted if present >= set(schema.with_ancestors([n]))]
     table = Reading(frame, schema, [*wanted, *schema.with_ancestors(steered)], True).table
-    if unreadable := [name for name in names or () if name not in table]:
+    unreadable = [name for name in names or () if name not in table]
+    if unreadable:
         raise DataError(f"{few(unreadable)} holds lists or objects. Use numbers, labels or dates.")
     family = {name: table[name] for name in schema.with_ancestors(steered) if name in table}
     try:

@@ -19,7 +19,9 @@ def plain(label: Any) -> Label | None:
     """A label as a plain value, or None if it is blank."""
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, float):
-        return None if label != label else int(label) if label.is_integer() else label
+        if np.isnan(label):
+            return None
+        return int(label) if label.is_integer() else label
     if isinstance(label, int):
         return label
     return str(label) if str(label).strip() else None
@@ -51,7 +53,11 @@ class Content:
 
     @cached_property
     def holds_numbers(self) -> bool:
-        name, schema, stored, used = self.name, self.schema, self.stored, self.used
+        """The labels are amounts. Declarations decide first, then the dtype, then their looks."""
+        name = self.name
+        schema = self.schema
+        stored = self.stored
+        used = self.used
         if name in schema.numeric:
             return True
         if name in schema.ordinal or name in schema.nominal or not used:
@@ -109,7 +115,8 @@ class Content:
     @cached_property
     def seconds(self) -> Floats | None:
         """The time that each label stands for, if the column holds many dates as text."""
-        name, schema = self.name, self.schema
+        name = self.name
+        schema = self.schema
         if schema.verbatim or self.stored.ordered or len(self.used) <= text_values.MANY_NUMBERS:
             return None
         if name in (*schema.ordinal, *schema.nominal, *schema.design_columns, *schema.ids):
@@ -122,7 +129,9 @@ class Content:
         return seconds
 
     def _find_marks(self, counts: Ints) -> set[Label]:
-        name, schema = self.name, self.schema
+        """The labels, such as "." or "NA", that stand for an empty cell in this column."""
+        name = self.name
+        schema = self.schema
         if schema.verbatim or name in schema.derived:
             return set()
         # Declared codes say nothing about the rest, but a categorical's unused levels do.

@@ -269,7 +269,8 @@ class Polars:
         return {n: frame.get_column(n) for n in (frame.columns if names is None else names)}
 
     def read(self, series: Any) -> Numbers | Labels | None:
-        series, dtype = _unnamed(series), series.dtype
+        series = _unnamed(series)
+        dtype = series.dtype
         if dtype.is_numeric() or dtype == pl.Null:
             values = series.cast(pl.Float64).to_numpy()
             limits = _limits(self._numpy_dtype(series))

@@ -158,7 +158,8 @@ def literal(label: Label, target: Column) -> float:
     codes = {label_key(text): code for code, text in target.labels.items()}
     if target.kind.has_levels:
         for spelling in (label, codes.get(label_key(label), label)):
-            if (found := position(spelling, target.levels)) is not None:
+            found = position(spelling, target.levels)
+            if found is not None:
                 return float(found)
         choices = [target.labels.get(x, x) if isinstance(label, str) else x for x in target.levels]
         shown = f"{label:g}" if isinstance(label, float) else repr(label)

@@ -83,12 +83,14 @@ def parse(text: str) -> Node:
 
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> Node:
+    # Python's parser knows no backticks, so each such name gets an identifier in its place.
     quoted: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:
         if match[1]:
             return match[1]
-        quoted[name := f"_quoted_{len(quoted)}_"] = match[2]
+        name = f"_quoted_{len(quoted)}_"
+        quoted[name] = match[2]
         return name
 
     source = _QUOTED.sub(stand_in, text).replace("\n", " ").strip()

@@ -28,7 +28,9 @@ class Questionnaire:
     """
 
     def __init__(self, schema: Declarations, table: ArrayTable) -> None:
-        self.schema, self.table = schema, table
+        self.schema = schema
+        self.table = table
+        # The columns whose cells depend on others, each after its parents.
         self.order = [name for name in schema.order if name in table and name in schema.parents]
         self.order += [n for n in schema.skip_values if n in table and n not in schema.parents]
         self.binder = binder = Binder(table)
@@ -104,6 +106,7 @@ class Questionnaire:
             asked = np.where(computed.void, NO, asked)
             values = np.where(asked == YES, computed.values, np.nan)
             values = np.where(recorded.observed[rows], recorded.values[rows], values)
+        # The first reason that holds gives the skip value, so it is applied last.
         instead: Any = np.nan
         for reason, value in reversed(self.skip_values.get(name, [])):
             applies = True if reason is None else truth(reason, cells) == YES
@@ -112,7 +115,8 @@ class Questionnaire:
 
     def mismatch(self, name: str, cells: Mapping[str, Cells]) -> Mask:
         """Where a derived column differs from its formula by more than its own rounding."""
-        recorded, values = self.table[name], cells[name].values
+        recorded = self.table[name]
+        values = cells[name].values
         decimals = None if recorded.kind.has_levels else recorded.decimals
         involved = (recorded, *(self.table[other] for other in self.formulas[name].names))
         precise = decimals is not None and not any(column.is_float32 for column in involved)
@@ -124,7 +128,8 @@ class Questionnaire:
 
     def descendants(self, names: Iterable[str]) -> list[str]:
         """The columns that these steer or compute, directly or not, parents first."""
-        reached, found = set(names), []
+        reached = set(names)
+        found = []
         for name in self.order:
             if not reached.isdisjoint(self.schema.parents.get(name, ())):
                 reached.add(name)

@@ -13,7 +13,9 @@ from df_impute._schema.expressions import TESTS, Node, parse
 from df_impute.errors import SchemaError
 
 # In this order, `and` is the minimum and `or` is the maximum.
-NO, UNKNOWN, YES = np.int8(0), np.int8(1), np.int8(2)
+NO = np.int8(0)
+UNKNOWN = np.int8(1)
+YES = np.int8(2)
 
 _COMPARE: dict[str, Callable[..., Any]] = {
     "==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal,
@@ -50,6 +52,7 @@ class Number(NamedTuple):
 
 
 def certain(mask: Mask) -> Ints:
+    """YES where the mask is true, and NO elsewhere."""
     return mask.astype(np.int8) * YES
 
 
@@ -69,7 +72,8 @@ def truth(node: Node, cells: Mapping[str, Cells]) -> Ints:
     """NO, UNKNOWN or YES for each row."""
     if not isinstance(cells, Remembering):
         return _truth(node, cells)
-    if (known := cells.truths.get(node)) is None:
+    known = cells.truths.get(node)
+    if known is None:
         known = cells.truths[node] = _truth(node, cells)
     return known
 
@@ -97,6 +101,7 @@ def _truth(node: Node, cells: Mapping[str, Cells]) -> Ints:
             tied = np.abs(left.values - right.values) <= node.value * np.abs(right.values)
             left = left._replace(values=np.where(tied, right.values, left.values))
         holds = _COMPARE[node.op](left.values, right.values)
+    # A hole leaves a test open until it is drawn. A cell that will never have a value fails it.
     result = np.where(np.isnan(left.values + right.values), UNKNOWN, certain(holds))
     return np.where(left.skipped | right.skipped | left.void | right.void, NO, result)
 

@@ -16,7 +16,8 @@ _FLAG_NAME = re.compile(r"flag_?(.+)|(.+?)(?:_?flag|_fl?|_)", re.IGNORECASE)
 
 def unmodelled_columns(validated: Validated) -> dict[str, str]:
     """The columns that cannot be modelled, with the reason."""
-    reading, schema = validated.reading, validated.questionnaire.schema
+    reading = validated.reading
+    schema = validated.questionnaire.schema
     reasons = dict.fromkeys(reading.unreadable, "carried along: it holds lists or objects")
     for name, column in reading.table.items():
         if column.kind is not Kind.NOMINAL or name in (*schema.design_columns, *schema.order):

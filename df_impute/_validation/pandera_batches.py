@@ -36,7 +36,8 @@ class Batches:
         reading = Reading(frame, schema, names, self.completed, brackets=True)
         # The dtype of an empty column says nothing, so let its formula say what it holds.
         derived = [name for name in reading.stored if name in schema.derived]
-        if empty := [name for name in derived if not reading.table[name].observed.any()]:
+        empty = [name for name in derived if not reading.table[name].observed.any()]
+        if empty:
             library = library_of(frame)
             others = library.columns(frame, [n for n in names_of(frame) if n not in empty])
             reading = Reading(library.from_dict(others), schema, names, self.completed, True)

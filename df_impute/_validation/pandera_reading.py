@@ -112,7 +112,8 @@ class _Found:
         is_enum = isinstance(native, pl.Enum)
         if not (is_enum or isinstance(native, pd.CategoricalDtype)) or categories is None:
             return
-        if not (levels := _labels(categories)):
+        levels = _labels(categories)
+        if not levels:
             return
         if is_enum or getattr(native, "ordered", False):
             self.ordinal[name] = levels
@@ -125,7 +126,8 @@ class _Found:
             return True
         if check.raise_warning or check.groupby is not None:
             return False
-        kind, arguments = _builtin(check), check.statistics
+        kind = _builtin(check)
+        arguments = check.statistics
         if kind in ("isin", "equal_to"):
             levels = _labels(arguments["allowed_values"] if kind == "isin" else arguments.values())
             for name in names if levels else ():

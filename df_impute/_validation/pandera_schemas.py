@@ -36,7 +36,8 @@ def build(
     schema: Declarations, library: str, completed: bool = False, read: Reader | None = None
 ) -> Any:
     """Levels and bounds as checks on their columns, and all other rules as checks on the frame."""
-    if library not in (libraries := ("pandas", "polars")):
+    libraries = ("pandas", "polars")
+    if library not in libraries:
         raise SchemaError(f"There is no library {library!r}. {suggestion(library, libraries)}")
     pandera = import_module(f"pandera.{library}")
     read = read or Batches(schema, completed).read

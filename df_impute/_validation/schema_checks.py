@@ -45,14 +45,16 @@ def checks(schema: Declarations, completed: bool = False) -> Iterator[Check]:
         description = f"{name!r} is outside its bracket"
         yield Check(description, (name, *brackets.columns), (name,), partial(_outside, name))
     for name in schema.order:
-        if text := schema.filters.get(name):
+        text = schema.filters.get(name)
+        if text:
             columns = (name, *parse(text).names)
             description = f"{name!r} is answered although its filter ({text}) is closed"
             yield Check(description, columns, (name,), partial(_answered_unasked, name))
             if completed and not _has_own_skips(name, schema):
                 description = f"{name!r} is empty although its filter ({text}) is open"
                 yield Check(description, columns, (), partial(_empty, name))
-        if text := schema.derived.get(name):
+        text = schema.derived.get(name)
+        if text:
             columns = (name, *parse(text).names)
             description = f"{name!r} differs from {text}"
             hint = f"If only by rounding, drop {name!r} from the frame, and it is computed anew."
@@ -91,7 +93,8 @@ def _outside(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
 
 
 def _answered_unasked(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
-    recorded, known = questionnaire.table[name], questionnaire.known
+    recorded = questionnaire.table[name]
+    known = questionnaire.known
     closed = truth(questionnaire.filters[name], known) == NO
     holds_skip_value = recorded.values == known[name].values
     failing: Mask = closed & recorded.answered & ~holds_skip_value
@@ -105,7 +108,8 @@ def _empty(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
 
 
 def _differs(name: str, _: Reading, questionnaire: Questionnaire) -> Mask:
-    recorded, known = questionnaire.table[name], questionnaire.known
+    recorded = questionnaire.table[name]
+    known = questionnaire.known
     holds_skip_value = (known[name].asked == NO) & (recorded.values == known[name].values)
     failing: Mask = recorded.observed & ~holds_skip_value & questionnaire.mismatch(name, known)
     return failing

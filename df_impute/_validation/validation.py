@@ -18,7 +18,8 @@ from df_impute._validation.named_levels import KnownLevels, with_lost_levels
 from df_impute._validation.schema_checks import Check, checks
 from df_impute.errors import DataError, SchemaError, few, suggestion
 
-_SHOWN_ROWS, _SEARCHED_ROWS = 3, 100
+_SHOWN_ROWS = 3
+_SEARCHED_ROWS = 100
 _REMEDY = (
     'Correct the data or the declaration, or pass invalid="blank" to declare() to blank these '
     "answers and impute those that were asked."
@@ -53,20 +54,22 @@ def validate(
     for name, keyword in schema.mentioned.items():
         if name not in known:
             unquoted = name in schema.order and name not in schema.parents
-            raise SchemaError(
-                f"The frame has no column {name!r}, which {keyword} names. "
-                + suggestion(name, present)
-                + " If it is a label, put it in quotes." * unquoted
-            )
+            message = f"The frame has no column {name!r}, which {keyword} names. "
+            message += suggestion(name, present)
+            if unquoted:
+                message += " If it is a label, put it in quotes."
+            raise SchemaError(message)
     all_checks = list(checks(schema))
     in_use = {
         *schema.order,
         *schema.design_columns,
         *(n for c in all_checks for n in c.columns),
     }
+    # An id is read only if a rule or the design needs it.
     names = [n for n in (*present, *schema.derived) if n not in schema.ids or n in in_use]
     reading = Reading(frame, schema, names)
-    if unreadable := [name for name in in_use if name not in reading.table]:
+    unreadable = [name for name in in_use if name not in reading.table]
+    if unreadable:
         raise DataError(f"{few(unreadable)} holds lists or objects. Use numbers, labels or dates.")
     if known_levels:
         reading.table = with_lost_levels(reading.table, schema, known_levels)
@@ -89,7 +92,8 @@ def refuse_or_blank(
         if schema.invalid == "raise":
             raise DataError(_report(failed, reading, _REMEDY))
         # A blanked answer may excuse later failures, so mend only those that none came before.
-        table, touched = dict(questionnaire.table), set[str]()
+        table = dict(questionnaire.table)
+        touched = set[str]()
         for check, rows in failed.items():
             if touched.isdisjoint(schema.with_ancestors(check.columns)):
                 culprits = _culprits(check, table, rows, schema)
@@ -152,7 +156,8 @@ def _report(failed: dict[Check, Mask], reading: Reading, remedy: str) -> str:
             cells = (f"{name}={reading.shown(name, row)!r:.40}" for name in check.columns[:6])
             examples.setdefault(", ".join(cells), row)
         lines += [f"    row {row}: {text}" for text, row in list(examples.items())[:_SHOWN_ROWS]]
-        lines += [f"    {check.hint}"] * bool(check.hint)
+        if check.hint:
+            lines.append(f"    {check.hint}")
     return "\n".join([*lines, remedy])
 
 
@@ -171,7 +176,8 @@ def _check_flags(table: ArrayTable, schema: Declarations) -> None:
 
 def _check_design(table: ArrayTable, schema: Declarations) -> None:
     for name in (*schema.nesting, *(schema.panel or ())):
-        if len(rows := np.flatnonzero(~table[name].observed)):
+        rows = np.flatnonzero(~table[name].observed)
+        if len(rows):
             raise DataError(f"{name!r} is empty in rows {few(rows)}. Fill it, or drop those rows.")
     if schema.panel:
         person, wave = (table[name].values for name in schema.panel)
@@ -187,7 +193,8 @@ def _check_design(table: ArrayTable, schema: Declarations) -> None:
     weights = table[schema.weights]
     if weights.kind.has_levels:
         raise DataError(f"The weights in {weights.name!r} are not numbers. Convert the column.")
-    if len(rows := np.flatnonzero(~(weights.values >= 0))):
+    rows = np.flatnonzero(~(weights.values >= 0))
+    if len(rows):
         raise DataError(
             f"The weight {weights.name!r} is missing or negative in rows {few(rows)}. Give rows "
             "that should count for nothing a weight of 0."

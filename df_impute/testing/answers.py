@@ -80,7 +80,8 @@ def _frames(
     valid: bool,
     sizes: st.SearchStrategy[int],
 ) -> Any:
-    size, missing = draw(sizes), draw(st.sampled_from([0.2, 0.0, 0.05, 0.4]))
+    size = draw(sizes)
+    missing = draw(st.sampled_from([0.2, 0.0, 0.05, 0.4]))
     sample = _RandomAnswers(schema, choices, 4 * size, draw(st.integers(0, 2**32 - 1)))
     obeys = sample.mend()
     frame = sample.recorded(missing)
@@ -97,7 +98,8 @@ def _frames(
 
 def _breaks(frame: Any, schema: Declarations) -> Mask:
     reading = Reading(frame, schema, [*frame.columns])
-    questionnaire, broken = Questionnaire(schema, reading.table), np.zeros(len(frame), dtype=bool)
+    questionnaire = Questionnaire(schema, reading.table)
+    broken = np.zeros(len(frame), dtype=bool)
     for check in checks(schema):
         broken |= check.failing(reading, questionnaire)
     return broken
@@ -115,7 +117,9 @@ class _RandomAnswers:
     """Respondents who answered everything, and the frame in which their answers were recorded."""
 
     def __init__(self, schema: Declarations, choices: dict[str, list[Any]], n: int, seed: int):
-        self.schema, self.choices, self.n = schema, choices, n
+        self.schema = schema
+        self.choices = choices
+        self.n = n
         self.rng = np.random.default_rng(seed)
         self.fixed = {*schema.ids, *schema.design_columns}
         blank = pd.DataFrame(index=range(n))
@@ -162,7 +166,8 @@ class _RandomAnswers:
         return np.resize([0, 0, 0, 0, reach, 0, -reach], self.n)
 
     def _column(self, name: str) -> Column:
-        schema, options = self.schema, self.choices[name]
+        schema = self.schema
+        options = self.choices[name]
         labelled = any(isinstance(option, str | bool) for option in options)
         kind = Kind.NOMINAL if labelled or name in schema.nominal else Kind.CONTINUOUS
         kind = Kind.ORDINAL if name in schema.ordinal else kind
@@ -171,19 +176,26 @@ class _RandomAnswers:
             given = schema.skip_values.get(name, {})
             extra = given.values() if isinstance(given, Mapping) else [given]
             levels = tuple(dict.fromkeys((*options, *extra)))
-        values, never = self._values(name, kind), np.zeros(self.n, dtype=bool)
+        values = self._values(name, kind)
+        never = np.zeros(self.n, dtype=bool)
         return Column(name, kind, values, never, levels, labels=schema.labels.get(name, {}))
 
     def _values(self, name: str, kind: Kind | None = None) -> Floats:
-        schema, options, rows = self.schema, self.choices[name], np.arange(self.n)
+        schema = self.schema
+        options = self.choices[name]
+        rows = np.arange(self.n)
         has_levels = (kind or self.table[name].kind).has_levels
         person, wave = schema.panel or (None, None)
         persons = rows // len(self.choices[wave]) if wave else rows
         if not has_levels and (
             name == person or name in (*schema.ids, *schema.nesting, *schema.fpc)
         ):
-            sized = 1e6 if name in schema.fpc else persons if name == person else persons // 4
-            return np.zeros(self.n) + (rows if name in schema.ids else sized)
+            if name in schema.ids:
+                return rows.astype(np.float64)
+            if name in schema.fpc:
+                return np.full(self.n, 1e6)
+            units = persons if name == person else persons // 4
+            return units.astype(np.float64)
         picks = self.rng.integers(len(options), size=self.n)
         if name == wave:
             picks = rows % len(options)
@@ -195,27 +207,32 @@ class _RandomAnswers:
 
     def _record(self, column: Column, holes: Mask) -> _Recorded:
         """The cells and the levels of a column, and of the columns that describe it."""
-        schema, name, values = self.schema, column.name, column.values
+        schema = self.schema
+        name = column.name
+        values = column.values
         bottom, top = np.array(schema.censored.get(name, (None, None)), dtype=float)
         cells: Any = np.where(column.observed, np.fmax(np.fmin(values, top), bottom), np.nan)
         if column.kind.has_levels:
             cells = np.array([*column.levels, None], object)[
                 np.nan_to_num(cells, nan=-1).astype(int)
             ]
-        answers, cells = cells, cells.astype(object)
+        answers = cells
+        cells = cells.astype(object)
         cells[holes | ~column.observed] = None
         for declared, rows in ((schema.missing_codes, holes), (schema.skip_codes, column.skipped)):
             codes = [*declared.get(name, ()), *declared.get(ALL_COLUMNS, ())]
             words = column.kind.has_levels and isinstance(column.levels[0], str)
             usable = str | int | float if words or name in schema.numeric else int | float
-            if codes := [code for code in codes if isinstance(code, usable)]:
+            codes = [code for code in codes if isinstance(code, usable)]
+            if codes:
                 cells[rows & self._some(0.7)] = codes[self.rng.integers(len(codes))]
         for answer, levels in schema.coarse.get(name, {}).items():
             cells[holes & self._some(0.5) & [x in levels for x in answers]] = answer
         found: _Recorded = {name: (cells, column.levels)}
         if name in schema.brackets:
             found |= self._brackets(name, np.where(holes & self._some(0.6), values, np.nan))
-        if (flags := schema.flags) and name in flags.columns:
+        flags = schema.flags
+        if flags and name in flags.columns:
             flag = np.full(self.n, None)
             flag[holes], flag[column.skipped] = (
                 (*x, None)[0] for x in (flags.missing, flags.skipped)

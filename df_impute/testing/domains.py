@@ -25,7 +25,8 @@ def domains(schema: Declarations) -> dict[str, list[Any]]:
 
 
 def _domain(name: str, named: list[Any], schema: Declarations) -> list[Any]:
-    if levels := schema.levels.get(name) or schema.ordinal.get(name) or schema.labels.get(name):
+    levels = schema.levels.get(name) or schema.ordinal.get(name) or schema.labels.get(name)
+    if levels:
         return list(levels)
     if name in schema.design_columns:
         return list(dict.fromkeys(named)) if len(named) > 1 else _with_another(named or [1])
@@ -33,7 +34,8 @@ def _domain(name: str, named: list[Any], schema: Declarations) -> list[Any]:
         return [False, True]
     if name in schema.nominal or name in schema.ordinal or any(isinstance(x, str) for x in named):
         return _with_another(named or [1, 2])
-    low, high = min(named, default=0), max(named, default=0)
+    low = min(named, default=0)
+    high = max(named, default=0)
     margin = (high - low) / 4 or abs(high) or 100
     spread = np.linspace(low - margin if low < 0 else max(low - margin, 0), high + margin, 100)
     return sorted({*np.round(spread, 0 if margin >= 1 else 3).tolist(), *named})
@@ -58,7 +60,8 @@ def _literals(schema: Declarations) -> Iterator[tuple[str, Any]]:
     for name, answers in schema.coarse.items():
         yield from ((name, level) for levels in answers.values() for level in levels)
     for name in schema.filters:
-        if (tree := parse(schema.filters[name])).op == "column":
+        tree = parse(schema.filters[name])
+        if tree.op == "column":
             yield tree.value, True
 
 

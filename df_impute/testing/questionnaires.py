@@ -84,7 +84,8 @@ class _SchemaWriter:
             self.declared["narrow"][name] = {self._condition(): _LEVELS[1:]}
 
     def _amount(self, name: str) -> None:
-        declared, others = self.declared, self._amounts
+        declared = self.declared
+        others = self._amounts
         ends = [(0, None), (0, 100), *((0, n) for n in others), *((n, None) for n in others)]
         declared["bounds"][name] = self._one_of(ends)
         ranges = self._one_of(["none", "none", "bands", "ends", "censored"])
