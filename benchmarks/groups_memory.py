@@ -1,6 +1,6 @@
 """A Dask worker's peak memory under `impute(by=)`, as the frame grows by whole groups.
 
-    python benchmarks/groups_memory.py [--rows 50000] [--groups 2 8 32]
+    python benchmarks/groups_memory.py [--rows 50000] [--groups 2 8 16]
 
 Each line starts a cluster of two worker processes on this machine, which must run Linux.
 The peak is the most that any
@@ -60,7 +60,7 @@ def on_cluster(frame, by):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=50_000, help="in each group")
-    parser.add_argument("--groups", type=int, nargs="+", default=[2, 8, 32])
+    parser.add_argument("--groups", type=int, nargs="+", default=[2, 8, 16])
     arguments = parser.parse_args()
     print("| Groups | Frame, MB | Worker with `by=`, MB | Worker without, MB |\n|--:|--:|--:|--:|")
     for groups in arguments.groups:

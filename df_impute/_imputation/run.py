@@ -138,6 +138,7 @@ class Run:
                 f"{' and '.join(keep['key']) or 'position'}: {keep['matched_rows']:,} found, "
                 f"{keep['new_rows']:,} new, {keep['dropped_rows']:,} gone."
             )
+            sentences += keep["cautions"]
         return sentences
 
     def traces(self, name: str) -> Floats:

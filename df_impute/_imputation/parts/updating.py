@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from df_impute._arrays.array_types import Ints
-from df_impute._imputation.parts.kept_cells import earlier_cells
+from df_impute._imputation.parts.kept_cells import Offered, earlier_cells
 from df_impute._imputation.parts.row_matching import match_rows
 from df_impute._imputation.parts.split_run import SplitRun
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.run import Run
 from df_impute.errors import DataError, few, warn
-
-_IMPUTE_ANEW = "For that analysis, impute without keep=."
 
 
 class Published(NamedTuple):
@@ -48,17 +46,21 @@ def updated(
         for chain in range(m)
     ]
     found = int(np.count_nonzero(new_row >= 0))
+    cautions = _unseen_data(split, offered[0], old, new_row)
+    for caution in cautions:
+        warn(f"{caution} For such an analysis, impute without keep=.")
+    _warn_of_other_models(split, old)
+    # What the earlier run kept is kept again, so its cautions still hold.
+    inherited = old.settings.get("keep", {}).get("cautions", [])
     split.settings["keep"] = {
         "key": list(key),
         "matched_rows": found,
         "new_rows": len(frame) - found,
         "dropped_rows": len(new_row) - found,
         "seed": old.settings.get("seed"),
+        "cautions": list(dict.fromkeys([*inherited, *cautions])),
     }
-    run = split.draw(m, sweeps, n_jobs, offered, old)
-    _warn_of_unseen_data(split, run, old, new_row)
-    _warn_of_other_models(split, old)
-    return _with_kept_notes(run)
+    return _with_kept_notes(split.draw(m, sweeps, n_jobs, offered, old))
 
 
 def _with_kept_notes(run: Run) -> Run:
@@ -71,32 +73,32 @@ def _with_kept_notes(run: Run) -> Run:
     return replace(run, notes=notes)
 
 
-def _warn_of_unseen_data(split: SplitRun, run: Run, old: Run, new_row: Ints) -> None:
+def _unseen_data(split: SplitRun, offered: Offered, old: Run, new_row: Ints) -> list[str]:
     """A kept draw cannot know what its row's later answers say, and so is less related to them."""
-    has_kept = np.zeros(len(next(iter(run.table.values())).values), dtype=bool)
-    for name, kept in run.chains[0].kept.items():
-        has_kept[run.rows[name][kept]] = True
+    table = split.questionnaire.resolved
     schema = split.questionnaire.schema
+    kept_rows = np.concatenate([new_row[:0], *(cells.rows for cells in offered.values())])
+    cautions = []
     added = [
         name
         for name in split.roles.predicting
         if name not in (*old.table, *schema.derived, *schema.design_columns)
-        and run.table[name].observed[has_kept].any()
+        and table[name].observed[kept_rows].any()
     ]
     if added:
-        warn(
+        cautions.append(
             f"The kept draws were made without {few(added)}, so relations between it and the "
-            f"imputed columns will be too weak. {_IMPUTE_ANEW}"
+            "imputed columns are too weak."
         )
     if schema.panel:
-        persons = Units.of(run.table[schema.panel[0]]).of_row
+        persons = Units.of(table[schema.panel[0]]).of_row
         persons_in_new_rows = np.delete(persons, new_row[new_row >= 0])
-        if np.isin(persons[has_kept], persons_in_new_rows).any():
-            warn(
-                "The kept draws were made without the new waves of their persons. Estimates "
-                "within a wave stand, but relations between the old waves and the new will be "
-                f"too weak. {_IMPUTE_ANEW}"
+        if np.isin(persons[kept_rows], persons_in_new_rows).any():
+            cautions.append(
+                "The kept draws were made without the new waves of their persons, so relations "
+                "between the old waves and the new are too weak."
             )
+    return cautions
 
 
 def _warn_of_other_models(split: SplitRun, old: Run) -> None:

@@ -124,6 +124,7 @@ def test_a_new_wave_takes_over_or_corrects_what_a_person_shares():
     first = long[long.t < 2].mi.declare(**declarations).impute(2, **OPTIONS)
     with pytest.warns(dfi.ImputationWarning, match="without the new waves"):
         updated = long.mi.declare(**declarations).impute(keep=first, **OPTIONS)
+    assert "new waves" in " ".join(repr(updated).split())
     for old, new in zip(first, updated, strict=True):
         assert_frame_equal(old[old.p > 0], new[(new.t < 2) & (new.p > 0)])
         assert (new.groupby("p").born.nunique() == 1).all()
