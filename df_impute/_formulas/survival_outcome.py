@@ -12,6 +12,7 @@ from df_impute._arrays.columns import ArrayTable, Kind, Label
 from df_impute._formulas.factors import Amounts, Categories, Factor, as_categories, factor_of
 from df_impute.errors import DataError, SchemaError, few
 
+_MOST_CAUSES = 20  # a column with more values is no status
 # Words by which a label says that nothing happened. They outrank the others, as in "not dead".
 _CENSORING_WORDS = {"no", "not", "none", "false", "free", "alive", "living", "survived", "censored"}
 _EVENT_WORDS = {"yes", "true", "event", "dead", "died", "death", "deceased", "failed", "failure"}
@@ -132,6 +133,11 @@ class SurvivalOutcome:
                 f"event, the results are wrong. {self._remedy(2)}"
             )
             return 2, doubt
+        if len(levels) > _MOST_CAUSES:
+            raise DataError(
+                f"The event {name!r} has {len(levels):,} different values, and should be true or "
+                "false. The time comes first, and the event second."
+            )
         shown = [f"{level} {labels[level]}" if level in labels else level for level in levels]
         raise DataError(
             f"Cannot tell which value of {name!r} is the event: it holds {few(shown)}. "
