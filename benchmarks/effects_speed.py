@@ -57,7 +57,9 @@ jobs <- list(
   # svykm(se = TRUE) takes minutes a frame, so R gets its faster way: a jackknife over the PSUs.
   kaplan_meier = function(s) {
     found <- withReplicates(as.svrepdesign(s), function(w, d) {
-      curves <- survfit(Surv(onset, diabetic) ~ Smoke100, d, weights = w, se.fit = FALSE, robust = FALSE)
+      curves <- survfit(
+        Surv(onset, diabetic) ~ Smoke100, d, weights = w, se.fit = FALSE, robust = FALSE
+      )
       summary(curves, times = c(50, 70))$surv
     })
     list(coef(found), vcov(found))

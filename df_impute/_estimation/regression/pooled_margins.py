@@ -17,6 +17,7 @@ from df_impute._estimation.regression.marginal_means import (
     Comparison,
     DomainMargins,
     Scenario,
+    as_they_are,
     margins,
     slope_of_log,
 )
@@ -51,10 +52,15 @@ class MarginRequest:
         regression = self.focal.regression
         return regression.classes if regression.family in WITH_CLASSES else [None]
 
+    @property
+    def is_effect(self) -> bool:
+        return self.at is None or self.compare is not as_they_are
+
     def pooled(self) -> Pooled:
         """By domain, then class, then term. Domains without rows are left out."""
         regression = self.focal.regression
-        prefixes = ["" if label is None else f"{label}: " for label in self.classes]
+        outcome = regression.formula.outcome.text
+        prefixes = ["" if label is None else f"{outcome}[{label}]:" for label in self.classes]
         terms = [prefix + term for prefix in prefixes for term in self.terms]
         keys = [(term, *domain) for domain in regression.universe.domains for term in terms]
         frames = enumerate(zip(regression.scenes(), regression.universe.designs(), strict=True))

@@ -25,6 +25,7 @@ from df_impute._estimation.regression.counterfactuals import FocalColumn
 from df_impute._estimation.regression.model_description import ModelDescription
 from df_impute._estimation.regression.pooled_margins import MarginRequest
 from df_impute._estimation.regression.pooled_regression import Regression
+from df_impute._numerics.linear.maximum_likelihood import WITH_CLASSES
 from df_impute.errors import DataError, SchemaError, described, few, suggestion, warn
 
 _MOST_VALUES = 200
@@ -190,20 +191,21 @@ def _result(
     note = f"Averaged over the rows of the model, {how}."
     if request.fixed_covariates:
         note += " The standard errors take the covariates as fixed."
-    # The model's notes on its own coefficients do not apply.
-    notes = [note, *(each for each in model.notes if not each.startswith("Log odds are against"))]
-    by = tuple(model.regression.universe.by)
+    regression = model.regression
+    notes = [note, *model.notes]
+    if regression.family in WITH_CLASSES:  # how to read its coefficients does not matter here
+        notes = [each for each in notes if each != regression.outcome.note]
+    by = tuple(regression.universe.by)
     title = f"{heading}: {model.title}"
     result = model.estimator.wrap(request.pooled(), title, notes, by, _scale=scale)
     _warn_of_gaps(result, is_ratio=isinstance(scale, Exponential))
-    if request.at is None or request.are_levels or len(request.at) < 2:
-        if request.compare is marginal_means.as_they_are and request.at is not None:
-            return result
-        groups = {str(term): [str(term)] for term, *_ in result.pooled.keys}
-        return replace(
-            result, _groups=groups
-        )  # plotted like coefficients, with a line at no effect
-    return recast(result, CurveEstimates, _curves=partial(_curves, model, request, heading))
+
+    if request.at is not None and len(request.at) > 1 and not request.are_levels:
+        return recast(result, CurveEstimates, _curves=partial(_curves, model, request, heading))
+    if not request.is_effect:
+        return result
+    # Plotted like coefficients, with a line at no effect.
+    return replace(result, _groups={str(term): [str(term)] for term, *_ in result.pooled.keys})
 
 
 def _warn_of_gaps(result: Estimates[Any], is_ratio: bool) -> None:
@@ -227,8 +229,7 @@ def _curves(model: FittedRegression, request: MarginRequest, heading: str) -> Cu
     assert request.at is not None
     asked = np.array(request.at, dtype=float)
     grid = np.union1d(np.linspace(asked.min(), asked.max(), _CURVE_POINTS), asked)
-    is_effect = request.compare is not marginal_means.as_they_are
-    at = [asked[0], *grid] if is_effect else list(grid)
+    at = [asked[0], *grid] if request.is_effect else list(grid)
     pooled = replace(request, at=at, terms=[str(i) for i in range(len(grid))]).pooled()
     if model.estimator.df is not None:
         pooled = pooled.with_df(model.estimator.df)
@@ -243,5 +244,5 @@ def _curves(model: FittedRegression, request: MarginRequest, heading: str) -> Cu
         names=[name for _ in range(domains) for name in names for _ in grid],
         x_label=book.variable(request.focal.name),
         y_label=heading,
-        is_effect=is_effect,
+        is_effect=request.is_effect,
     )

@@ -56,7 +56,7 @@ def test_probabilities_of_classes_equal_statsmodels(frame):
 
     ours = survey.regress("grade ~ x + z", "multinomial").effects("x")
     theirs = smf.mnlogit("grade ~ x + z", frame).fit(disp=False).get_margeff()
-    assert ours.labels == ["0: x", "1: x", "2: x", "3: x"]
+    assert ours.labels == [f"grade[{level}]:x" for level in range(4)]
     assert estimates(ours) == pytest.approx(theirs.margeff[0], rel=1e-6)
 
 
