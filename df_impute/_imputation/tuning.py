@@ -11,3 +11,93 @@ EXPECTED_MEETINGS = 9.0
 MOST_ANSWERS = 63
 # Two columns hold each other in place if chance would put this share of rows in empty cells.
 BINDING_SHARE = 0.1
+
+# The default method
+
+# Classes get up to this many scores. The tree sees them all, and the first few get an index.
+MOST_SCORES = 12
+INDEXED_SCORES = 3
+# A leaf must hold enough donors for their bootstrap weights to vary the draws.
+LEAST_LEAF = 20
+# What a split must remove from the sum of squares, in variances. The best of some hundred splits
+# by chance removes about 12, and each further output adds to that.
+SPLIT_VARIANCES = 20.0
+SPLIT_VARIANCES_OF_AMOUNTS = 34.0
+SPLIT_VARIANCES_PER_OUTPUT = 6.0
+# The donors on each side of a recipient, as a multiple of the root of their number. Wider windows
+# blur the index, and narrower ones repeat the same donors.
+WINDOW = 0.25
+LEAST_WINDOW = 2.0
+# Few neighbours share a bracket, and among so few the weights would not vary.
+WINDOW_WITHIN_BRACKETS = 8.0
+# The share of all donors, for candidates among which an outcome's likelihood will choose.
+WINDOW_OF_CANDIDATES = 0.125
+# Donors that compete for each draw. A tilt among k of them achieves (k - 1) / k of its aim.
+CANDIDATES = 6
+# Conjugate-gradient steps for the slopes that are left within the neighbourhoods.
+REFINING_STEPS = 2
+# With fewer donors for each term, those slopes would be mostly noise.
+DONORS_PER_LOCAL_SLOPE = 12
+# In a frame with over 100 terms, trees and rough fits keep to so many of the strongest.
+STRONGEST_TERMS = 32
+# The first sweeps only carry a chain away from its random start, so rough fits will do.
+ROUGH_SWEEPS = 3
+ROUGH_DONORS = 1000
+
+# Reach beyond the observed range
+
+# So many recipients must be predicted beyond the donors that chance would put them there this
+# rarely. Each prediction must clear the donors' by this many standard errors.
+REACH_CHANCE = 0.001
+REACH_ERRORS = 2.0
+# Below this residual deviation a relation is nearly exact, and fewer recipients will do.
+NEARLY_EXACT = 0.1
+# The furthest draw may lie this many times as far out as the last recipient that was needed.
+REACH_FACTOR = 3.0
+# The share of the largest amounts whose spacing says how far an open bracket's tail goes.
+TAIL_SHARE = 0.1
+
+# Recipients who lie far from every donor
+
+# A value is a code, and no amount, if this many recipients share it, hardly any donor does, and
+# it lies this many deviations from what the other columns predict.
+SHARING_RECIPIENTS = 5
+FAR_DEVIATIONS = 5.0
+
+# Steps
+
+# Each pattern of holes among linked columns costs a fit, so only the commonest get their own.
+MOST_BLOCKS = 7
+# So few cells cannot move an estimate by mixing slowly, and are not worth a fit in every sweep.
+FEW_CELLS = 4
+# Fewer donors than this are no ground for a model of their own, or for a rule.
+ENOUGH_DONORS = 50
+# A wave gets its own model if it has so many donors for each term. With fewer, the fit would set
+# the few people who change their answer apart from every recipient.
+WAVE_DONORS_PER_TERM = 12
+# With more than this share of a column missing, a chain needs twice the sweeps.
+MUCH_MISSING = 0.35
+SWEEPS = 5
+
+# Near-copies
+
+# A near-copy leaves at most this share of the other column's variation unexplained.
+UNEXPLAINED = 0.15
+# Below this share of the holes, a frozen row here and there cannot move an estimate.
+SHARED_HOLES = 0.02
+
+# Wild values
+
+# A gap this many times the range of the rest, with at most so few values beyond it.
+WILD_GAP = 10
+FEW_WILD, FEW_WILD_SHARE = 3, 0.001
+# Another column bears such a value out if the row is this many middle ranges out in it too.
+BORNE_OUT = 3
+
+# Thinning
+
+# More donors than this for each recipient, past a base, no longer narrow an interval.
+BASE_DONORS = 4000
+DONORS_PER_RECIPIENT = 15
+# A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
+MOST_DONORS = 400_000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -14,9 +14,17 @@ from df_impute._runtime.compiling import kernel
 
 MAX_BINS = 32
 MAX_LEVELS = 10_000
+_SHARE_OF_A_MASS = 0.05
 
 Fences: TypeAlias = tuple[float, float]
 NO_FENCES = (-np.inf, np.inf)
+
+
+class PointMass(NamedTuple):
+    """A number far more common than its neighbours: no income, 40 hours, or a top code."""
+
+    value: float
+    share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +45,11 @@ class Binning:
     log_floor : float
         For a skewed amount, what stands in for zero under a logarithm; otherwise 0.
     fences : (low, high)
-        Where linear models take any value beyond them to lie.
-    zero_apart : bool
-        An amount is zero, or else far from it: zero is then more a code than a number.
+        Values beyond them are wild, such as a mistyped height of 17,000 cm.
+    ends : (low, high)
+        Linear models take any value beyond them to lie on them. They are within the fences.
+    masses : tuple of PointMass
+        The commonest first.
     """
 
     kind: Kind
@@ -51,7 +61,8 @@ class Binning:
     scale: float = 1.0
     log_floor: float = 0.0
     fences: Fences = NO_FENCES
-    zero_apart: bool = False
+    ends: Fences = NO_FENCES
+    masses: tuple[PointMass, ...] = ()
 
     @classmethod
     def of(cls, kind: Kind, values: Floats, n_levels: int = 0, fences: Fences = NO_FENCES) -> Self:
@@ -78,27 +89,24 @@ class Binning:
     def _of_numbers(cls, kind: Kind, seen: Floats, fences: Fences) -> Self:
         if not len(seen):
             return cls(kind, np.zeros(2, dtype=np.intp), edges=np.empty(0), coarse=True)
-        ordered = np.sort(seen)
-        distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-        edges = distinct[:-1]
-        if coarse := len(distinct) > MAX_BINS:
-            edges = ordered[np.arange(1, MAX_BINS) * len(ordered) // MAX_BINS]
-            # A value that fills a bin, such as zero, must not share it with the values below.
-            heaps = np.searchsorted(distinct, [*edges[1:][edges[1:] == edges[:-1]], distinct[-1]])
-            below = distinct[np.maximum(heaps - 1, 0)]
-            edges = np.union1d(
-                edges[edges < distinct[-1]], below[: None if edges[-1] == distinct[-1] else -1]
-            )
-        counts = np.diff(
-            [0, *np.searchsorted(ordered, edges, side="right"), len(ordered), len(ordered)]
-        )
-        ordered = np.clip(ordered, *fences)
-        centre, scale = float(ordered.mean()), float(ordered.std()) or 1.0
-        skewed = ordered[0] >= 0 and len(distinct) > 12 and is_skewed(ordered)
-        floor = float(distinct[distinct > 0][0]) / 2 if skewed else 0.0
-        apart = len(distinct) > 12 and distinct[0] == 0 and 2 * distinct[1] > distinct[12]
+        distinct, frequencies = np.unique(seen, return_counts=True)
+        coarse = len(distinct) > MAX_BINS
+        edges = _quantile_edges(distinct, frequencies) if coarse else distinct[:-1]
+        counts = np.bincount(np.searchsorted(edges, distinct), frequencies, len(edges) + 2)
+
+        tame = np.clip(seen, *fences)
+        skewed = tame.min() >= 0 and len(distinct) > 12 and is_skewed(tame)
         return cls(
-            kind, counts, None, edges, bool(coarse), centre, scale, floor, fences, bool(apart)
+            kind,
+            counts.astype(np.intp),
+            edges=edges,
+            coarse=coarse,
+            centre=float(tame.mean()),
+            scale=float(tame.std()) or 1.0,
+            log_floor=float(distinct[distinct > 0][0]) / 2 if skewed else 0.0,
+            fences=fences,
+            ends=fences,
+            masses=_point_masses(distinct, frequencies),
         )
 
     def bins(self, values: Floats) -> Ints:
@@ -110,7 +118,29 @@ class Binning:
         if self.lookup is not None:
             return _code_levels(values, self.lookup, len(self.counts) - 1)
         assert self.edges is not None
-        return _code_numbers(values, self.edges, self.centre, self.scale, *self.fences)
+        return _code_numbers(values, self.edges, self.centre, self.scale, *self.ends)
+
+
+def _quantile_edges(distinct: Floats, frequencies: Ints) -> Floats:
+    """The upper ends of bins that hold about equally many rows."""
+    ranks = np.arange(1, MAX_BINS) * frequencies.sum() // MAX_BINS
+    places = np.searchsorted(np.cumsum(frequencies), ranks, side="right")
+    # A value that fills a bin, such as zero, must not share it with the values below.
+    last = len(distinct) - 1
+    filling = places[1:][(places[1:] == places[:-1]) | (places[1:] == last)]
+    return distinct[np.union1d(places[places < last], np.maximum(filling - 1, 0))]
+
+
+def _point_masses(distinct: Floats, frequencies: Ints) -> tuple[PointMass, ...]:
+    if len(distinct) < 4:  # every value is then a mass, and a slope serves
+        return ()
+    total = frequencies.sum()
+    padded = np.concatenate(([0], frequencies, [0]))
+    is_common = frequencies > max(_SHARE_OF_A_MASS * total, 4)
+    stands_out = frequencies > 2 * np.maximum(padded[:-2], padded[2:])
+    places = np.flatnonzero(is_common & stands_out)
+    places = places[np.argsort(-frequencies[places], kind="stable")]
+    return tuple(PointMass(float(distinct[i]), float(frequencies[i] / total)) for i in places)
 
 
 @kernel

@@ -65,7 +65,21 @@ class _Kernel(CPUDispatcher):
         interrupts.raise_if_pressed()
         compiled = super().compile(sig)
         interrupts.raise_if_pressed()
+        if self.stats.cache_misses:
+            _explain_the_wait()
         return compiled
+
+
+@cache
+def _explain_the_wait() -> None:
+    """Once, and only to a person: logs and pipes stay clean."""
+    in_notebook = "ipykernel" in sys.modules
+    if in_notebook or (sys.stderr is not None and sys.stderr.isatty()):
+        print(
+            "df_impute is compiling its inner loops for this computer. That takes some seconds, "
+            "and only once after installing.",
+            file=sys.stderr,
+        )
 
 
 @cache

@@ -13,6 +13,7 @@ import pytest
 from numba.core import event
 
 import df_impute
+from df_impute._runtime import compiling
 from df_impute._runtime.compiling import kernel, lean_kernel
 
 CALLER = """
@@ -52,6 +53,15 @@ def test_compiling_changes_no_setting_of_the_process():
     with event.install_listener("numba:compile", Listener()):
         assert kernel(uncached("def double(x): return 2 * x", "double"))(21) == 42
     assert seen == [before]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_person_is_told_once_why_the_first_call_is_slow(is_terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    compiling._explain_the_wait.cache_clear()
+    for _ in range(2):
+        kernel(uncached("def double(x): return 2 * x", "double"))(21)
+    assert capsys.readouterr().err.count("compiling") == is_terminal
 
 
 def test_numba_still_compiles_a_lean_kernel_without_reference_counts():

@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.chain.state import State
 from df_impute._imputation.methods.task import Target, Task
+from df_impute._imputation.plan.reach import tail_end
 from df_impute._numerics.binning import is_skewed
 from df_impute._numerics.linear.ridge import Ridge
 from df_impute._numerics.linear.truncated_normal import truncated_normal
@@ -72,7 +74,8 @@ class Fallback:
         column, known, points = task.target.column, self._known, self.turning_points(rows)
         if column.low is not None and column.high is not None:
             points = np.column_stack((points, column.low[rows], column.high[rows]))
-        limits = [end for end in (0.0, *column.limits) if abs(end) < 1e18]
+        floor, ceiling = self._tail_ends
+        limits = [end for end in (0.0, *column.limits, floor, ceiling) if abs(end) < 1e18]
         points = np.column_stack((points, np.tile(limits, (len(rows), 1))))
         points[~np.isfinite(points)] = 0.0
 
@@ -92,11 +95,10 @@ class Fallback:
         draws = self._snapped(
             draws if decimals is None else np.round(draws, decimals), low, high, rows
         )
-        chances = np.where(
-            (high <= unit / 2 - unit) & (known.min() >= 0),
-            _UNLIKELY,
-            np.maximum(chances, _UNLIKELY),
-        )
+        # These stretches are taken only where a rule leaves no other.
+        wrong_sign = (high <= -unit / 2) & (known.min() >= 0)
+        too_far = (low >= ceiling - unit) | (high <= floor + unit / 2)
+        chances = np.where(wrong_sign | too_far, _UNLIKELY, np.maximum(chances, _UNLIKELY))
         if not column.takes_new_numbers or decimals == 0:
             return draws, chances
         # An equality may need more decimals than were observed.
@@ -140,11 +142,31 @@ class Fallback:
         return np.concatenate((self.task.target.seen, *ends))
 
     @cached_property
+    def _tail_ends(self) -> tuple[float, float]:
+        """The least and greatest amount that the data support. A normal tail has no end."""
+        column, model = self.task.target.column, self._regression
+        seen = model.forward(self.task.target.seen)
+        seen = seen[np.isfinite(seen)]
+        ends = []
+        for sign, inner, outer in ((-1, column.high, column.low), (1, column.low, column.high)):
+            starts = np.empty(0)  # of the brackets that are open on this side
+            if inner is not None and outer is not None:
+                starts = sign * model.forward(inner[np.isinf(outer) & column.bracketed])
+                starts = starts[np.isfinite(starts)]
+            start = starts.max() if len(starts) else np.max(sign * seen, initial=-np.inf)
+            end = tail_end(sign * seen, start, np.count_nonzero(starts == start))
+            known = sign * np.max(sign * self._known)
+            end = float(model.backward(np.array(sign * end)))
+            ends.append(max(end, known) if sign > 0 else min(end, known))
+        return ends[0], ends[1]
+
+    @cached_property
     def _regression(self) -> _BracketRegression:
         """A normal regression that also learns from the rows with a bracket, by stochastic EM."""
         task, column, known = self.task, self.task.target.column, self._known
         positive = known[known > 0]
-        logs = known.min() >= 0 and len(positive) > 2 and is_skewed(positive)
+        logs = known.min() >= 0 and len(positive) > 2
+        logs = logs and (is_skewed(positive) or _hides_its_skew(task.target))
         scaled = np.log(positive) if logs else known
         centre, scale = scaled.mean(), scaled.std() or 1.0
 
@@ -179,6 +201,17 @@ class Fallback:
         return _BracketRegression(
             forward, backward, lambda at: ridge.predict(coefficients, at)[0], sigma
         )
+
+
+def _hides_its_skew(target: Target) -> bool:
+    """Whether the amounts below an open top look more like part of a lognormal than a normal."""
+    column, amounts = target.column, np.sort(target.seen[target.seen > 0])
+    if column.high is None or len(target.support) <= FEW_VALUES:
+        return False
+    n_above = np.count_nonzero(column.bracketed & np.isinf(column.high) & target.learns)
+    scores = special.ndtri(np.arange(1, len(amounts) + 1) / (len(amounts) + n_above + 1))
+    _, plain, logged = np.corrcoef([scores, amounts, np.log(amounts)])[0]
+    return bool(n_above and logged > plain)
 
 
 def listed(target: Target) -> tuple[Floats, Floats]:

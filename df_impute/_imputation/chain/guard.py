@@ -1,6 +1,6 @@
 """Judge candidate values against the questionnaire. Every method's draws pass through here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -65,13 +65,19 @@ class Guard:
         view[self.column.name] = Cells(values, asked, asked)
         return view
 
-    def allows(self, state: State, rows: Ints, values: Floats) -> Mask:
+    def allows(
+        self, state: State, rows: Ints, values: Floats, released: Mapping[str, Floats] | None = None
+    ) -> Mask:
+        """Whether each value is allowed, beside those of `released` columns that are drawn too."""
         own = self.column
         allowed: Mask = (values >= self.lowest) & (values <= self.highest)
         if own.low is not None and own.high is not None:
             allowed &= (values >= own.low[rows]) & (values < own.high[rows])
         if self.rules or self.opened or self.identities:
             view = self.view(state, rows, values)
+            for name, drawn in (released or {}).items():
+                _, asked, unanswered = state.cells[name]
+                view[name] = Cells(drawn, asked[rows], unanswered[rows])
             for rule in self.rules:
                 allowed &= truth(rule, view) != NO
             for condition, answered in self.opened.items():

@@ -2,21 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation.chain.avoidance import Avoidance
 from df_impute._imputation.chain.fallback import Fallback, starved
 from df_impute._imputation.chain.guard import Guard
+from df_impute._imputation.chain.joint_parts import JointParts
 from df_impute._imputation.chain.state import State
+from df_impute._imputation.methods.default.auto import auto
 from df_impute._imputation.methods.donors import any_donor
 from df_impute._imputation.methods.task import Draw, Method, Predictors, Target, Task
 from df_impute._imputation.outcome_models.sampler import CompatibleSampler, Visit
 from df_impute._imputation.plan.near_copies import Recode
-from df_impute._imputation.plan.nesting import Units
+from df_impute._imputation.plan.nesting import Units, at_rows
 from df_impute._runtime.caching import cached_property
 from df_impute._schema.three_valued_logic import YES
 
@@ -37,12 +40,20 @@ class StepModel(NamedTuple):
 
 @dataclass
 class Context:
-    """What the steps of one chain share."""
+    """What the steps of one chain share.
+
+    Attributes
+    ----------
+    is_rough : whether later sweeps will draw the current step's cells again, and better.
+    drawn_jointly : the rows in which this sweep has drawn the parts of each total.
+    """
 
     state: State
     rng: np.random.Generator
     memory: dict[str, Any]
     events: Counter[tuple[str, str]]
+    is_rough: bool = False
+    drawn_jointly: dict[JointParts, Mask] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +66,9 @@ class Step:
     units : if set, all rows of a unit share one draw
     known : values to try before the method's: a unit's observed one, or a recode of another column
     sampler : if set, it makes the draws compatible with models of an outcome
+    avoidance : the answers that never meet with those of other columns
+    joint : draws the rows in which this column is a part of a known total
+    carried : (all rows,) starting values from the person's nearest wave, or NaN
     later_rows : the rows from the second sweep on, if they are others
     """
 
@@ -65,6 +79,9 @@ class Step:
     units: Units | None = None
     known: Floats | Recode | None = None
     sampler: CompatibleSampler | None = None
+    avoidance: Avoidance | None = None
+    joint: JointParts | None = None
+    carried: Floats | None = None
     later_rows: Ints | None = None
 
     @cached_property
@@ -78,12 +95,19 @@ class Step:
         rows = rows if only is None else rows[only[rows]]
         if self.name in state.questionnaire.schema.parents:
             rows = rows[state.cells[self.name].asked[rows] == YES]
+        if self.joint is not None and phase != "start":
+            if self.joint not in context.drawn_jointly:  # the first part draws them all
+                drawn = self.joint.draw(state, context.rng, context.is_rough)
+                context.drawn_jointly[self.joint] = drawn
+            rows = rows[~context.drawn_jointly[self.joint][rows]]
         if not len(rows):
             return rows
-        if self.known is None:
+
+        known = self.carried if phase == "start" and self.known is None else self.known
+        if known is None:
             values = self._draw(context, phase, rows)
         else:
-            values = self._known(state, rows, self.known)
+            values = self._known(state, rows, known)
             if (left := np.isnan(values)).any():
                 values[left] = self._draw(context, phase, rows[left])
         state.set(self.name, rows, values)
@@ -96,11 +120,15 @@ class Step:
         if model.donors is not self.target.teaches:  # drawn cells donate too, if they hold a value
             usable = ~np.isnan(y) & (state.cells[self.name].asked[donors] == YES)
             donors, y = donors[usable], y[usable]
-        resampled = phase == "later" and self.sampler is not None and self.sampler.resamples
-        return Task(
-            self.target, y, donors, recipients, state.features, model.predictors, context.rng,
-            memory=context.memory, resampled=resampled,
-        )  # fmt: skip
+        task = Task(
+            self.target, y, donors, recipients, state.features, model.predictors, context.rng
+        )
+        task.memory = context.memory
+        task.resampled = phase == "later" and self.sampler is not None and self.sampler.resamples
+        task.is_rough = context.is_rough and model.method is auto
+        if self.target.persistence:
+            task.adjacent = at_rows(self.target.persistence.adjacent, state.cells[self.name].values)
+        return task
 
     def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
         if isinstance(known, Recode):
@@ -168,22 +196,36 @@ class Step:
         A value that is allowed but not preferred stands only if no better one turns up.
         """
         proposed = draw(which)
-        chance = self.guard.preference(state, task.recipients[which], proposed)
         allowed = allows(which, proposed)
-        if chance is None and np.count_nonzero(allowed) == len(which):
+        chance = self.guard.preference(state, task.recipients[which], proposed)
+        clashes = self.avoidance and self.avoidance.clashes(state.features, task.recipients)
+        if chance is None and clashes is None and np.count_nonzero(allowed) == len(which):
             return proposed
-        values, waiting = np.full(len(which), np.nan), np.arange(len(which))
-        for tries in _TRIES:
+
+        values = np.full(len(which), np.nan)
+        waiting = np.arange(len(which))
+        rounds = [(draw, tries) for tries in _TRIES]
+        if clashes is not None:  # no neighbour may have an answer that fits, but some donor has
+            rounds.append((any_donor(task), _TRIES[-1]))
+        for source, tries in rounds:
             tried = np.repeat(which[waiting], tries)
             if tries > 1:
-                allowed = allows(tried, proposed := draw(tried))
+                proposed = source(tried)
+                allowed = allows(tried, proposed)
             kept = allowed
+            if clashes is not None:
+                kept = kept & ~clashes(tried, proposed)
             if chance is not None:
                 chances = chance(task.recipients[tried], proposed)
-                kept = allowed & (task.rng.random(len(tried)) < chances)
+                kept = kept & (task.rng.random(len(tried)) < chances)
+            if source is not draw:  # a stranger's value is no better for being merely allowed
+                allowed = kept
+
+            # Each row's first value that is kept, or else its first that is allowed.
             best = (1 * allowed + kept).reshape(-1, tries).argmax(axis=1)
             best += tries * np.arange(len(waiting))
             values[waiting] = np.where(allowed[best], proposed[best], values[waiting])
-            if not len(waiting := waiting[~kept[best]]):
+            waiting = waiting[~kept[best]]
+            if not len(waiting):
                 break
         return values

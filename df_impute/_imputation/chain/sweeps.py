@@ -1,12 +1,14 @@
 """One chain: a start that obeys the questionnaire, and sweeps that keep it so."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from df_impute._arrays.array_types import Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._imputation.chain.backtracking import complete_rows
 from df_impute._imputation.chain.convergence import associations, mean_and_deviation
 from df_impute._imputation.chain.state import State
@@ -76,7 +78,9 @@ class Chain:
         redrawn = {step.name for step in steps}
         for key in [key for key in events if first or key[0] in redrawn]:
             del events[key]
-        self.guarded(lambda: self._visit(steps, "first" if first else "later"))
+        is_early = len(next(iter(self.traces.values()))) < tuning.ROUGH_SWEEPS
+        rough = set(compress(plan.steps, plan.repeats)) if is_early else set()
+        self.guarded(lambda: self._visit(steps, "first" if first else "later", rough=rough))
         strengths = associations(self.state.features.numbers[: len(plan.layout.place)]).tolist()
         for name, trace in self.traces.items():
             values = self.state.values(name, plan.rows[name])
@@ -112,10 +116,17 @@ class Chain:
         )
 
     def _visit(
-        self, steps: Iterable[Step], phase: Phase, only: Mask | None = None
+        self,
+        steps: Iterable[Step],
+        phase: Phase,
+        only: Mask | None = None,
+        rough: Collection[Step] = (),
     ) -> dict[str, Ints]:
+        """Run the steps, and give the rows in which a column had no allowed value."""
         stuck: dict[str, Ints] = {}
+        self.context.drawn_jointly.clear()
         for step in steps:
+            self.context.is_rough = step in rough
             if len(rows := step.run(self.context, phase, only)):
                 stuck[step.name] = np.append(stuck.get(step.name, rows[:0]), rows)
             self.tick()

@@ -50,9 +50,10 @@ class Neighbours:
         keys, wanted = _keys_by_leaf(
             donor_keys, recipient_keys, tree.order, tree.leaf, tree.start, tree.stop, tree.left
         )
-        self._order, self._rng = keys.argsort(), rng
+        self.order = keys.argsort()
+        self._rng = rng
         self._line = _find_windows(
-            keys, self._order, weights, wanted, tree.leaf, tree.start, tree.stop, reach
+            keys, self.order, weights, wanted, tree.leaf, tree.start, tree.stop, reach
         )
 
     def __call__(self, which: Ints) -> Ints:
@@ -61,7 +62,7 @@ class Neighbours:
     def several(self, which: Ints, count: int) -> Ints:
         """(which, count) donors, one from each equal stretch of the neighbourhood."""
         uniforms = self._rng.random((len(which), count, 2))
-        return _within_windows(self._order, *self._line, which, uniforms)
+        return _within_windows(self.order, *self._line, which, uniforms)
 
 
 def from_nearest(

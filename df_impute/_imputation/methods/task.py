@@ -8,6 +8,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column
+from df_impute._imputation import tuning
+from df_impute._imputation.methods.persistence import Persistence
 from df_impute._numerics.binning import NO_FENCES, Binning, Features, is_skewed
 from df_impute._numerics.linear.term_selection import screen
 from df_impute._numerics.linear.term_table import TermTable, matrix
@@ -34,6 +36,8 @@ class Target:
     feature: int
     teaches: Mask  # the rows whose observed values may be learned from
     learns: Mask | bool = True  # the rows that may be learned from at all
+    reach: tuple[float, float] | None = None  # of draws, if it is wider than the observed range
+    persistence: Persistence | None = None  # in a panel
 
     @property
     def seen(self) -> Floats:
@@ -101,13 +105,6 @@ class Target:
         return float(np.median(np.diff(self.support))) if len(self.support) > 1 else 0.0
 
     @cached_property
-    def heaps(self) -> Floats:
-        """Values far more common than their neighbours: 40 hours, or a top code."""
-        padded = np.pad(self.counts, 1)
-        common = self.counts > max(0.02 * self.counts.sum(), 4)
-        return self.support[common & (self.counts > 3 * np.maximum(padded[:-2], padded[2:]))]
-
-    @cached_property
     def skewed(self) -> bool:
         """An amount that may be better modelled on the logs of its positive values."""
         enough = len(self.support) > 12 and self.support[0] >= 0
@@ -116,7 +113,7 @@ class Target:
     @cached_property
     def spikes_at_zero(self) -> bool:
         enough = len(self.support) > 12 and self.support[0] == 0
-        return bool(enough and self.counts[0] > max(0.05 * self.counts.sum(), 2 * self.counts[1]))
+        return bool(enough and any(mass.value == 0 for mass in self.binning.masses))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,11 +126,18 @@ class Predictors:
         Features for trees and, through `design`, for linear models.
     shrunken : int array
         Clusters and features with very many levels, which linear models give random effects.
+    strongest : TermTable or None
+        In a wide frame, the few terms of `design` that trees and rough fits keep to.
     """
 
     plain: Ints
     shrunken: Ints
     design: TermTable
+    strongest: TermTable | None = None
+
+    @cached_property
+    def for_trees(self) -> Ints:
+        return self.plain if self.strongest is None else np.unique(self.strongest.sources)
 
     @cached_property
     def all(self) -> Ints:
@@ -162,6 +166,10 @@ class Task:
     resampled : bool
         The draws are candidates, among which an outcome's likelihood will choose. They should
         reach into the tails, and so come from many donors.
+    is_rough : bool
+        Later sweeps will draw these cells again, so a quick fit will do.
+    adjacent : (2, rows) float, or None
+        In a panel, the column's values in the same person's previous and next wave.
     """
 
     target: Target
@@ -175,6 +183,8 @@ class Task:
     memory: dict[str, Any] = field(default_factory=dict)
     max_terms: int = MAX_TERMS
     resampled: bool = False
+    is_rough: bool = False
+    adjacent: Floats | None = None
 
     @property
     def has_classes(self) -> bool:
@@ -207,6 +217,8 @@ class Task:
     def design(self) -> TermTable:
         """The main effects, screened down to what the donors can support."""
         design = self.predictors.design
+        if self.is_rough and self.predictors.strongest is not None:
+            design = self.predictors.strongest
         room = min(self.max_terms, max(len(self.donors) // _ROWS_PER_TERM, 1))
         if len(design.terms) - 1 <= room:
             return design
@@ -225,6 +237,12 @@ class Task:
         """(recipients, terms), as `x_donors`."""
         return self._matrix(self.recipients)
 
+    def screened(self) -> Predictors:
+        """The predictors, with the terms that all later fits will use chosen now."""
+        predictors = replace(self.predictors, design=self.design)
+        few = replace(self, predictors=predictors, max_terms=tuning.STRONGEST_TERMS)
+        return replace(predictors, strongest=few.design)
+
     def indicators(self, at_most: int) -> Floats:
         """(classes, donors) indicators. Past `at_most`, rare classes share theirs with others."""
         codes, values = self.classes
@@ -242,6 +260,15 @@ class Task:
         # One from each stretch of rows: cheaper than a shuffle, and blind to any period in them.
         ends = np.arange(size + 1) * len(self.donors) // size
         return ends[:-1] + (self.rng.random(size) * (ends[1:] - ends[:-1])).astype(np.intp)
+
+    def persisting(self, values: Floats, which: Ints, donors: Ints) -> Floats:
+        """The values that these donors gave these recipients, with a panel's persistence."""
+        persistence = self.target.persistence
+        if persistence is None or self.adjacent is None:
+            return values
+        own = self.adjacent[:, self.recipients[which]]
+        theirs = self.adjacent[:, self.donors[donors]]
+        return persistence.apply(values, own, self.y[donors], theirs, self.rng)
 
     def among(self, donors: Ints | Mask | slice) -> Self:
         """The same task with only some of its donors."""

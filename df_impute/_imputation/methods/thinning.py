@@ -7,6 +7,7 @@ Who is dropped depends on the predictors alone, so that no model is biased.
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
+from df_impute._imputation import tuning
 from df_impute._imputation.methods.task import Task
 from df_impute._runtime.compiling import kernel, lean_kernel
 
@@ -15,8 +16,10 @@ _CROWDED = 3  # times a bin's share of the donors
 
 def thinned(task: Task) -> Task:
     count, features = len(task.recipients), task.features
-    # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
-    size = min(4000 + 15 * count, max(400_000, 3 * count // 2))
+    size = tuning.BASE_DONORS + tuning.DONORS_PER_RECIPIENT * count
+    size = min(size, max(tuning.MOST_DONORS, 3 * count // 2))
+    if task.is_rough:
+        size = min(size, max(tuning.ROUGH_DONORS, count))
     kept = task.sample(size)
     if isinstance(kept, slice):
         return task

@@ -7,23 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation import tuning
+from df_impute._imputation.chain.avoidance import Avoidance
 from df_impute._imputation.chain.guard import Guard
+from df_impute._imputation.chain.joint_parts import JointParts
 from df_impute._imputation.chain.steps import Phase, Step, StepModel
+from df_impute._imputation.methods.default.auto import auto
 from df_impute._imputation.methods.donors import any_donor
-from df_impute._imputation.methods.task import Method, Target
+from df_impute._imputation.methods.task import MAX_TERMS, Method, Target, Task
 from df_impute._imputation.outcome_models.model_set import OutcomeModels
 from df_impute._imputation.outcome_models.sampler import CompatibleSampler
+from df_impute._imputation.plan.far_recipients import FarRecipients
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.follow_ups import undeclared_follow_ups
 from df_impute._imputation.plan.linked_columns import Links
 from df_impute._imputation.plan.near_copies import Recode
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.plan.visit_order import blocks
-from df_impute._imputation.request import Request
-
-_ENOUGH_DONORS = 50
-_FEW_ZEROS = 5
-_FEW_CELLS = 4
 
 
 @dataclass
@@ -33,39 +33,57 @@ class ColumnSteps:
     target: Target
     method: Method
     pending: set[str]
-    request: Request
     layout: FeatureLayout
     links: Links
     outcomes: OutcomeModels
+    far: FarRecipients
+    joint: JointParts | None
 
     def __post_init__(self) -> None:
-        self.column, self.name = self.target.column, self.target.column.name
-        self.questionnaire, self.table = self.links.questionnaire, self.layout.table
+        self.column = self.target.column
+        self.name = self.column.name
+        self.questionnaire = self.links.questionnaire
+        self.table = self.layout.table
         self.units: Units | None = self.layout.unit_of(self.name)
-        self.unfilled = self.links.copies.keys() - set(self.layout.roles.drawn)
 
     def __iter__(self) -> Iterator[Step]:
+        for holes, donors in self._stages():
+            for rows, usable in self._by_predictors(holes, donors):
+                yield from self._merged(list(self._blocks(rows, donors, usable)))
+
+    def _by_predictors(self, holes: Ints, donors: Mask) -> Iterator[tuple[Ints, Mask]]:
+        """Split cells by the features that may predict them."""
+        for cells, own_context in self._by_later_answers(holes):
+            for rows, follow_ups in self._by_follow_ups(cells):
+                far = [] if self.units else self.far.of(rows, donors, self.name)
+                for part, which in blocks(rows, [marked for _, marked in far]):
+                    misleading = {self.name, *follow_ups, *(far[i][0] for i in which)}
+                    yield part, self._usable(misleading, own_context)
+
+    def _blocks(self, cells: Ints, donors: Mask, usable: Mask) -> Iterator[Step]:
+        """A step for each pattern of holes in the partners that are still to be drawn."""
         name, links = self.name, self.links
-        waiting = (self.pending | self.unfilled).difference(self.questionnaire.followers(name))
+        unfilled = links.copies.keys() - set(self.layout.roles.drawn)
+        waiting = (self.pending | unfilled).difference(self.questionnaire.followers(name))
         later = [other for other in links.partners[name] if other in waiting and not self.units]
         holes = [self.table[other].missing & ~self.table[other].bracketed for other in later]
         recodes = [(other, r) for other in links.copies[name] if (r := links.recode(name, other))]
-        parts = (
-            (rows, skipped | zeros, donors)
-            for holes, donors in self._parts()
-            for cells, skipped in self._by_follow_ups(holes)
-            for rows, zeros in self._by_zeros(cells, donors)
-        )
-        for cells, misleading, donors in parts:
-            steps = []
-            for rows, which in blocks(cells, holes):
-                guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
-                for part, sampler in self.outcomes.samplers(name, rows, guard):
-                    usable = self._usable(guard.unsettled | misleading, part, donors)
-                    models = self._models(part, donors, usable, sampler)
-                    known = self._known(usable)
-                    steps.append(Step(self.target, part, models, guard, self.units, known, sampler))
-            yield from self._merged(steps)
+        for rows, which in blocks(cells, holes):
+            guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
+            settled = usable & ~self.layout.mask(guard.unsettled)
+            for part, sampler in self.outcomes.samplers(name, rows, guard):
+                yield Step(
+                    self.target,
+                    part,
+                    self._models(part, donors, settled, sampler),
+                    guard,
+                    units=self.units,
+                    known=self._known(settled),
+                    sampler=sampler,
+                    avoidance=self._avoidance(guard),
+                    joint=self.joint,
+                    carried=self._carried,
+                )
 
     def _merged(self, steps: list[Step]) -> list[Step]:
         """After the first sweep, a block of a few cells joins the last step and saves a fit.
@@ -82,7 +100,7 @@ class ColumnSteps:
         few = [
             step
             for step in others
-            if len(step.rows) <= _FEW_CELLS and step.guard.unsettled > last.guard.unsettled
+            if len(step.rows) <= tuning.FEW_CELLS and step.guard.unsettled > last.guard.unsettled
         ]
         rows = np.concatenate([step.rows for step in (last, *few)])
         others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
@@ -98,23 +116,28 @@ class ColumnSteps:
         parts = [(rows[answered], set[str]()), (rows[~answered], misleading)]
         return [part for part in parts if len(part[0])]
 
-    def _by_zeros(self, rows: Ints, donors: Mask) -> list[tuple[Ints, set[str]]]:
-        """Set apart the rows with a zero that no donor has, and name the columns that hold it.
+    def _by_later_answers(self, rows: Ints) -> list[tuple[Ints, Mask]]:
+        """Split cells by the features of their own column that may predict them.
 
-        An examination weight is nearly the interview weight, but zero for those who missed the
-        examination. Donors cannot tell the two slopes apart, which matters only in those rows.
+        After a person's last answer, their later waves are only earlier draws, which would hold
+        this one in place. So those cells follow from the past alone.
         """
-        apart, unmatched = np.zeros(len(donors), dtype=bool), set()
-        for name, zeros in self.layout.zeros.items() if not self.units else ():
-            holes = np.count_nonzero(self.column.missing[zeros])
-            lacking = np.count_nonzero(donors[zeros]) < min(_FEW_ZEROS, holes / 20)
-            if holes >= _FEW_ZEROS and lacking and self.layout.has_twin(name):
-                apart[zeros] = True
-                unmatched.add(name)
-        parts = [(rows[~apart[rows]], set[str]()), (rows[apart[rows]], unmatched)]
+        layout, waves = self.layout, self.layout.waves
+        context = layout.context_of(self.name) & ~layout.redundant
+        if waves is None or self.units:
+            return [(rows, context)]
+        if waves.count == 2 and (waves.next[rows] < 0).all():  # the other wave is the past
+            return [(rows, context)]
+        returns = self._answers_later[rows]
+        parts = [(rows[returns], context), (rows[~returns], layout.past_of(self.name))]
         return [part for part in parts if len(part[0])]
 
-    def _parts(self) -> Iterator[tuple[Ints, Mask]]:
+    @cached_property
+    def _answers_later(self) -> Mask:
+        assert self.layout.waves is not None
+        return self.layout.waves.has_later(self.column.answered)
+
+    def _stages(self) -> Iterator[tuple[Ints, Mask]]:
         """Sets of cells that are drawn one after another, each with its donors."""
         column, teaches = self.column, self.target.teaches
         if self.units:
@@ -141,23 +164,40 @@ class ColumnSteps:
             yield holes, donors
             return
         waves = self.table[panel[1]]
+        n_terms = min(
+            np.count_nonzero(~self.layout.redundant[self.layout.design.sources]), MAX_TERMS
+        )
+        needed = tuning.ENOUGH_DONORS
+        if len(waves.support) > 2:
+            needed = max(needed, tuning.WAVE_DONORS_PER_TERM * n_terms)
         for wave in waves.support:
-            own = donors & (inside := waves.values == wave)
-            yield holes & inside, own if np.count_nonzero(own) >= _ENOUGH_DONORS else donors
+            inside = waves.values == wave
+            # The first wave has no past, so the slopes of later ones would not suit it.
+            is_first = wave == waves.support[0]
+            n_donors = np.count_nonzero(donors & inside)
+            has_enough = n_donors >= (tuning.ENOUGH_DONORS if is_first else needed)
+            yield holes & inside, donors & inside if has_enough else donors
 
-    def _usable(self, unsettled: set[str], rows: Ints, donors: Mask) -> Mask:
-        """The features that may predict the column in these rows."""
-        layout, predicting = self.layout, self.layout.roles.predicting
-        names = set(predicting).intersection(self.request.predictors.get(self.name, predicting))
-        for other in names & self.unfilled:
-            # A column that stays empty for the recipients, but not for donors, only misleads.
-            holes = self.table[other].missing
-            if holes[rows].mean() > 0.5 and holes[donors].sum() < 0.02 * donors.sum():
-                names.remove(other)
-        usable = layout.mask(names - unsettled - {self.name}) | layout.context_of(self.name)
+    def _usable(self, misleading: set[str], own_context: Mask) -> Mask:
+        """The features that may predict the column."""
+        layout = self.layout
+        others = layout.mask(layout.allowed_predictors(self.name) - misleading)
         if self.units:
-            return usable & layout.constant_in(self.units)
-        return usable & ~layout.redundant
+            return others & layout.constant_in(self.units)
+        return others & ~layout.redundant | own_context
+
+    def _avoidance(self, guard: Guard) -> Avoidance | None:
+        allowed = self.layout.allowed_predictors(self.name) - guard.unsettled
+        pairs = [pair for pair in self.links.never_meet[self.name] if pair.second.name in allowed]
+        places = [self.layout.place[pair.second.name] for pair in pairs]
+        return Avoidance(pairs, places) if pairs else None
+
+    @cached_property
+    def _carried(self) -> Floats | None:
+        """A random start would break up a person's history, which sweeps mend only slowly."""
+        if self.layout.waves is None:
+            return None
+        return self.layout.waves.carried(np.where(self.column.observed, self.column.values, np.nan))
 
     def _models(
         self, rows: Ints, donors: Mask, usable: Mask, sampler: CompatibleSampler | None
@@ -175,7 +215,7 @@ class ColumnSteps:
             first = first._replace(predictors=layout.predictors(usable & ~layout.mask(unknown)))
         for copy in self.links.copies[self.name]:
             clean = first.donors & ~self.table[copy].missing
-            if copy in self.pending.difference(unknown) and clean.sum() >= _ENOUGH_DONORS:
+            if copy in self.pending.difference(unknown) and clean.sum() >= tuning.ENOUGH_DONORS:
                 first = first._replace(donors=clean)
 
         start = later._replace(method=any_donor)
@@ -185,7 +225,23 @@ class ColumnSteps:
         if sampler:
             predictors = layout.predictors(sampler.features(usable, later=True))
             later = StepModel(method, sampler.later_donors(donors), predictors)
+        if method is auto:
+            same = first is later
+            later = self._screened(later, rows)
+            first = later if same else self._screened(first, rows)
         return {"start": start, "first": first, "later": later}
+
+    def _screened(self, model: StepModel, rows: Ints) -> StepModel:
+        """Choose among the terms of a wide frame once, and not in every sweep of every chain."""
+        donors = np.flatnonzero(model.donors & self.target.teaches)
+        if (
+            len(model.predictors.design.terms) - 1 <= MAX_TERMS
+            or len(donors) < tuning.ENOUGH_DONORS
+        ):
+            return model
+        y, rng = self.column.values[donors], np.random.default_rng(0)
+        task = Task(self.target, y, donors, rows, self.layout.observed, model.predictors, rng)
+        return model._replace(predictors=task.screened())
 
     def _known(self, usable: Mask) -> Floats | Recode | None:
         if self.units:

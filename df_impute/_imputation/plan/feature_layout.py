@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind
+from df_impute._imputation.methods.persistence import Persistence
 from df_impute._imputation.methods.task import Predictors, Target
 from df_impute._imputation.plan.nesting import Units, at_rows
 from df_impute._imputation.plan.outliers import fences
+from df_impute._imputation.plan.reach import reach_of
 from df_impute._imputation.plan.roles import Roles
+from df_impute._imputation.plan.waves import Waves
 from df_impute._imputation.request import Request
 from df_impute._numerics.binning import Binning, Features
 from df_impute._numerics.linear.term_table import MAX_DUMMIES, TermTable
 from df_impute._schema.questionnaire import Questionnaire
 
 _SHARES_PER_COLUMN = 3
-_TWINS = 0.98
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Feature:
     """`compute` makes it from all values of its source column; None means those values as they are.
 
     `within` names the units in which it is constant. `tells_own` is true if it holds a row's own
-    value, so that it cannot predict its source.
+    value, so that it cannot predict its source. `waves` says which of a person's waves it reads.
     """
 
     label: str
@@ -36,15 +39,21 @@ class Feature:
     compute: Callable[[Floats], Floats] | None = None
     within: tuple[str, ...] = ()
     tells_own: bool = True
+    waves: Literal["own", "previous", "next", "other", "earlier"] = "own"
 
 
 class FeatureLayout:
     def __init__(self, questionnaire: Questionnaire, request: Request, roles: Roles) -> None:
         self.schema = schema = questionnaire.schema
         self.table = table = questionnaire.resolved
-        self.teaches, self.roles = request.teaches, roles
+        self.teaches = request.teaches
+        self.roles = roles
+        self.by_default = [name for name in roles.drawn if request.method_for(name) == "auto"]
+        self._request = request
+        self._followers = questionnaire.followers
         nesting = [name for name in (schema.group, schema.panel and schema.panel[0]) if name]
         self.units = [Units.of(table[name]) for name in nesting]
+        self.waves = Waves(self.units[-1], table[schema.panel[1]].values) if schema.panel else None
         columns = [table[name] for name in dict.fromkeys((*roles.predicting, *roles.drawn))]
         self.list = [self._own(column) for column in columns]
         self.place = {feature.source: place for place, feature in enumerate(self.list)}
@@ -76,32 +85,29 @@ class FeatureLayout:
         person = schema.panel[:1] if schema.panel else None
         self.redundant: Mask = np.zeros_like(self._tells_own)
         self.redundant[len(self.place) : len(self.list)] = [
-            feature.within == person for feature in self.list[len(self.place) :]
+            feature.within == person or feature.waves == "earlier"
+            for feature in self.list[len(self.place) :]
         ]
-
-    @cached_property
-    def zeros(self) -> dict[str, Ints]:
-        """For each amount whose zero stands apart, the rows that hold it."""
-        apart = (own.source for own in self.list[: len(self.place)] if own.binning.zero_apart)
-        return {name: np.flatnonzero(self.table[name].values == 0) for name in apart}
-
-    def has_twin(self, name: str) -> bool:
-        """Whether another amount is all but the same as this one, except at its `zeros`."""
-        numbers, place = self.observed.numbers[: len(self.place)], self.place[name]
-        rows = np.flatnonzero(self.teaching(self.table[name].values > 0))
-        x = np.nan_to_num(numbers[:, rows[:: 1 + len(rows) // 2000]]).astype(np.float64)
-        x -= x.mean(axis=1, keepdims=True)
-        sizes = np.linalg.norm(x, axis=1)
-        twins = np.flatnonzero(x @ x[place] > _TWINS * sizes * sizes[place])
-        there = (self.table[self.list[twin].source].values[self.zeros[name]] for twin in twins)
-        return any(np.mean(values > 0) > 0.5 for values in there)
 
     def target(self, name: str) -> Target:
         column, place = self.table[name], self.place[name]
+        teaches = self.teaching(column.observed)
         learns = True if self.teaches is None else self.teaches
-        return Target(
-            column, self.list[place].binning, place, self.teaching(column.observed), learns
-        )
+        target = Target(column, self.list[place].binning, place, teaches, learns)
+        if name not in self.by_default:
+            return target
+        others = self.allowed_predictors(name) - {name, *self._followers(name)}
+        predictors = self.predictors(self.mask(others) | self.context_of(name) & ~self.redundant)
+        reach = reach_of(target, self.observed, predictors, np.flatnonzero(column.missing))
+        persistence = None
+        if self.waves is not None and self.unit_of(name) is None:
+            persistence = Persistence.find(column, self.waves.adjacent(column.answered), teaches)
+        return replace(target, reach=reach, persistence=persistence)
+
+    def allowed_predictors(self, name: str) -> set[str]:
+        """The columns that the user lets predict this one."""
+        predicting = self.roles.predicting
+        return set(predicting).intersection(self._request.predictors.get(name, predicting))
 
     def unit_of(self, name: str) -> Units | None:
         """The widest units within which a column is constant."""
@@ -117,6 +123,13 @@ class FeatureLayout:
     def context_of(self, name: str) -> Mask:
         """The features that hold a column's values in other rows."""
         return self.mask([name]) & ~self._tells_own
+
+    def past_of(self, name: str) -> Mask:
+        """The features that hold a column's values in a person's earlier waves."""
+        chosen = np.zeros(len(self.observed.binnings), dtype=bool)
+        for place in self.of_source[name]:
+            chosen[place] = self.list[place].waves in ("previous", "earlier")
+        return chosen
 
     def constant_in(self, units: Units) -> Mask:
         chosen = np.zeros(len(self.observed.binnings), dtype=bool)
@@ -159,6 +172,10 @@ class FeatureLayout:
         others = (self.table[other] for other in self.roles.predicting)
         limits = fences(column, others, self.teaches)
         binning = Binning.of(column.kind, values, len(column.levels), limits)
+        if name in self.roles.changing and len(known := values[~np.isnan(values)]):
+            # A draw beyond the observed range must not push other columns beyond theirs.
+            low, high = np.clip([known.min(), known.max()], *limits).tolist()
+            binning = replace(binning, ends=(low, high))
         return Feature(name, name, binning, nullable, within=within)
 
     def _design_feature(self, column: Column) -> Feature:
@@ -178,39 +195,48 @@ class FeatureLayout:
         return Feature(name, name, binning, False, partial(_fixed, values), within)
 
     def _context(self, own: Feature) -> Iterator[Feature]:
-        name, schema = own.source, self.schema
+        """What the other rows of a group or person say about a column."""
         for units in self.units:
             if units.name in own.within:
                 continue
-            yield from self._means(own, units, f"mean in {units.name}", others=False)
-            if schema.panel and units.name == schema.panel[0]:
-                waves = self.table[schema.panel[1]]
-                if len(waves.support) > 2 or own.binning.kind is Kind.NOMINAL:
-                    for step, word in ((-1, "previous"), (1, "next")):
-                        compute = partial(at_rows, units.neighbours(waves.values, step))
-                        yield Feature(
-                            f"{name} ({word} wave)", name, own.binning, True, compute, (), False
-                        )
-                yield from self._means(own, units, "other waves", others=True)
+            for mean in self._means(own, units.mean, f"mean in {units.name}", own.nullable):
+                yield replace(mean, within=(units.name,))
+            if self.waves is not None and units is self.waves.persons:
+                yield from self._other_waves(own, self.waves)
 
-    def _means(self, own: Feature, units: Units, label: str, others: bool) -> Iterator[Feature]:
+    def _other_waves(self, own: Feature, waves: Waves) -> Iterator[Feature]:
+        name = own.source
+        # Of two waves, the mean of the others is the adjacent one already, except for labels.
+        if waves.count > 2 or own.binning.kind is Kind.NOMINAL:
+            previous, following = partial(at_rows, waves.previous), partial(at_rows, waves.next)
+            adjacent = Feature(name, name, own.binning, nullable=True, tells_own=False)
+            yield replace(
+                adjacent, label=f"{name} (previous wave)", compute=previous, waves="previous"
+            )
+            yield replace(adjacent, label=f"{name} (next wave)", compute=following, waves="next")
+        others = partial(waves.persons.mean, others=True)
+        for mean in self._means(own, others, "other waves", nullable=True):
+            yield replace(mean, tells_own=False, waves="other")
+        if waves.count > 2 and name in self.roles.drawn:
+            for mean in self._means(own, waves.earlier_mean, "earlier waves", nullable=True):
+                yield replace(mean, tells_own=False, waves="earlier")
+
+    def _means(
+        self, own: Feature, mean: Callable[..., Floats], label: str, nullable: bool
+    ) -> Iterator[Feature]:
+        """The mean of a number, or the shares of a label's commoner levels."""
         column, binning = self.table[own.source], own.binning
         levels: list[float | None] = [None]
         if binning.lookup is not None and column.kind is not Kind.ORDINAL:
             common = np.argsort(-binning.counts[:-1], kind="stable")[1 : 1 + _SHARES_PER_COLUMN]
             levels = [float(np.argmax(binning.lookup == code)) for code in common]
         for level in levels:
-            compute = partial(units.mean, level=level, others=others)
+            compute = partial(mean, level=level)
             if self.teaches is not None:
                 compute = partial(_unseen_by, self.teaches, compute)
-            means = Binning.of(
-                Kind.CONTINUOUS, compute(column.values)[self.teaching(~column.skipped)]
-            )
-            within = () if others else (units.name,)
-            nullable = own.nullable or others
-            yield Feature(
-                f"{own.source} ({label})", own.source, means, nullable, compute, within, not others
-            )
+            values = compute(column.values)[self.teaching(~column.skipped)]
+            means = Binning.of(Kind.CONTINUOUS, values)
+            yield Feature(f"{own.source} ({label})", own.source, means, nullable, compute)
 
 
 def _fixed(values: Floats, _: Floats) -> Floats:

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from df_impute._arrays.array_types import Ints
+from df_impute._imputation import tuning
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.near_copies import (
     Recode,
@@ -17,11 +18,9 @@ from df_impute._imputation.plan.near_copies import (
     near_copies,
     some_rows,
 )
+from df_impute._imputation.plan.never_meet import CommonAnswers, NeverMeet, among
 from df_impute._imputation.plan.visit_order import components
 from df_impute._schema.questionnaire import Questionnaire
-
-# Below this share of the holes, a frozen row here and there cannot move an estimate.
-_SHARED_HOLES = 0.02
 
 
 class Links:
@@ -31,6 +30,7 @@ class Links:
     ----------
     copies : the near-copies of a column
     partners : the columns that it is drawn with
+    never_meet : the columns with answers that never meet with its own. Only the default heeds them.
     """
 
     def __init__(self, questionnaire: Questionnaire, layout: FeatureLayout) -> None:
@@ -48,6 +48,8 @@ class Links:
                 self._block(names[a], names[b])
             for first, second in self._copies_given_others(rows):
                 self._block(first, second)
+        self.never_meet: dict[str, list[NeverMeet]] = {name: [] for name in names}
+        self._find_never_meeting()
         for tied in self._tied_by_rules():
             for first, second in combinations(tied, 2):
                 _join(self.partners, first, second)
@@ -74,9 +76,32 @@ class Links:
             return
         a, b = self.table[first].missing, self.table[second].missing
         fewest = min(np.count_nonzero(a), np.count_nonzero(b))
-        if np.count_nonzero(a & b) > _SHARED_HOLES * fewest:
+        if np.count_nonzero(a & b) > tuning.SHARED_HOLES * fewest:
             _join(self.partners, first, second)
             self._blocks.append((first, second))
+
+    def _find_never_meeting(self) -> None:
+        layout = self.layout
+        by_default = set(layout.by_default)
+        if not by_default:
+            return
+        answers = [
+            CommonAnswers.of(
+                self.table[name],
+                layout.list[place].binning,
+                layout.observed.bins[:, place],
+                layout.teaches,
+            )
+            for name, place in layout.place.items()
+            if name not in layout.schema.design_columns
+        ]
+        for pair in among(answers, by_default):
+            first, second = pair.first.name, pair.second.name
+            self.never_meet[first].append(pair)
+            if second in by_default:
+                self.never_meet[second].append(pair.reversed())
+                if pair.share > tuning.BINDING_SHARE:
+                    self._block(first, second)
 
     def _copies_given_others(self, rows: Ints) -> list[tuple[str, str]]:
         layout, formulas = self.layout, self.questionnaire.formulas

@@ -8,11 +8,10 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind
+from df_impute._imputation import tuning
 from df_impute._numerics.binning import Features
 from df_impute._runtime.compiling import kernel
 
-# A near-copy leaves at most this share of the other column's variation unexplained.
-UNEXPLAINED = 0.15
 _ROWS = 3000
 _COMPANIONS = 8
 _ENOUGH_ROWS = 60
@@ -30,7 +29,7 @@ def near_copies(features: Features, places: list[int], rows: Ints) -> list[tuple
     nulls = features.n_bins[places] - 1
     unexplained = np.ones((len(places), len(places)))
     _compare(bins, nulls, features.unordered[places], unexplained)
-    close = np.triu(np.minimum(unexplained, unexplained.T) <= UNEXPLAINED, 1)
+    close = np.triu(np.minimum(unexplained, unexplained.T) <= tuning.UNEXPLAINED, 1)
     return [(int(a), int(b)) for a, b in np.argwhere(close)]
 
 
@@ -49,7 +48,7 @@ def copies_given_others(numbers: Floats, wanted: list[int]) -> Iterator[tuple[in
             if b != a and np.count_nonzero(fewer := complete & seen[b]) >= _ENOUGH_ROWS:
                 tried, complete = [*tried, b], fewer
         if len(tried) > 2:
-            close = _partial_correlations(own[tried][:, complete])[0] ** 2 >= 1 - UNEXPLAINED
+            close = _partial_correlations(own[tried][:, complete])[0] ** 2 >= 1 - tuning.UNEXPLAINED
             yield from ((a, b) for b, tied in zip(tried[1:], close[1:], strict=True) if tied)
 
 

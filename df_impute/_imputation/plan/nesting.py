@@ -63,14 +63,7 @@ class Units:
         # Rounding, as a sum less one of its parts must not betray that part in its last digits.
         return (sums / np.where(counts > 0, counts, np.nan)).astype(np.float32).astype(np.float64)
 
-    def neighbours(self, waves: Floats, step: int) -> Ints:
-        """The row of the person's previous (-1) or next (1) recorded wave, or -1."""
-        order = np.lexsort((waves * step, self.of_row))
-        rows = np.full(len(order), -1)
-        same = self.of_row[order[1:]] == self.of_row[order[:-1]]
-        rows[order[:-1][same]] = order[1:][same]
-        return rows
-
 
 def at_rows(rows: Ints, values: Floats) -> Floats:
-    return np.where(rows >= 0, values[rows], np.nan)
+    """The values in these rows, and NaN for row -1."""
+    return np.where(rows >= 0, values[rows].astype(np.float64), np.nan)

@@ -22,7 +22,7 @@ _ANSWERS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class CommonAnswers:
     """A column's common answers, numbered from 0. All its other values share the next number.
 
     Attributes
@@ -72,8 +72,8 @@ class NeverMeet:
     share : the share of rows that would hold such a pair, if the columns were independent.
     """
 
-    first: Answers
-    second: Answers
+    first: CommonAnswers
+    second: CommonAnswers
     empty: Mask
     share: float
 
@@ -92,11 +92,11 @@ def never_meeting(columns: Sequence[Column], incomplete: Collection[str]) -> lis
     answers = []
     for column in columns:
         binning = Binning.of(column.kind, column.values, len(column.levels))
-        answers.append(Answers.of(column, binning, binning.bins(column.values), None))
+        answers.append(CommonAnswers.of(column, binning, binning.bins(column.values), None))
     return among(answers, incomplete)
 
 
-def among(columns: Sequence[Answers], incomplete: Collection[str]) -> list[NeverMeet]:
+def among(columns: Sequence[CommonAnswers], incomplete: Collection[str]) -> list[NeverMeet]:
     """As `never_meeting`, for columns that are coded already."""
     # With the incomplete columns in front, each pair is tried once.
     columns = [column for column in columns if len(column) > 1]
@@ -108,7 +108,7 @@ def among(columns: Sequence[Answers], incomplete: Collection[str]) -> list[Never
     return [pair for pair in pairs if pair.empty.any()]
 
 
-def _cross(first: Answers, second: Answers) -> NeverMeet:
+def _cross(first: CommonAnswers, second: CommonAnswers) -> NeverMeet:
     """Tabulate two columns over all rows that answered both."""
     shape = (len(first) + 1, len(second) + 1)  # no answer goes in front, and is then cut off
     cells = (first.of_row + np.intp(1)) * shape[1] + second.of_row + 1
@@ -119,7 +119,7 @@ def _cross(first: Answers, second: Answers) -> NeverMeet:
     return NeverMeet(first, second, empty, float(expected[empty].sum() / total))
 
 
-def _shortlist(columns: Sequence[Answers], n_incomplete: int) -> Iterator[tuple[int, int]]:
+def _shortlist(columns: Sequence[CommonAnswers], n_incomplete: int) -> Iterator[tuple[int, int]]:
     """The pairs worth a table of their own. Products of indicators cross all columns at once."""
     sizes = np.array([len(column) for column in columns])
     starts = np.cumsum(sizes) - sizes

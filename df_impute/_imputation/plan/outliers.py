@@ -9,11 +9,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column
+from df_impute._imputation import tuning
 from df_impute._numerics.binning import NO_FENCES, Fences
-
-_GAP = 10  # times the range of the rest
-_FEW, _FEW_SHARE = 3, 0.001
-_FAR = 3  # times the range of the middle 90%
 
 
 def fences(column: Column, others: Iterable[Column], teaches: Mask | None) -> Fences:
@@ -32,7 +29,10 @@ def fences(column: Column, others: Iterable[Column], teaches: Mask | None) -> Fe
     if (low, high) == NO_FENCES:
         return NO_FENCES
     rows = np.flatnonzero(seen & ((column.values < low) | (column.values > high)))
-    few = len(rows) <= max(_FEW, _FEW_SHARE * len(values)) or np.ptp(column.values[rows]) == 0
+    few = (
+        len(rows) <= max(tuning.FEW_WILD, tuning.FEW_WILD_SHARE * len(values))
+        or np.ptp(column.values[rows]) == 0
+    )
     borne_out = any(_stand_out(other, rows, teaches) for other in others if other is not column)
     return (low, high) if few and not borne_out else NO_FENCES
 
@@ -40,7 +40,7 @@ def fences(column: Column, others: Iterable[Column], teaches: Mask | None) -> Fe
 def _fence(tail: Floats, bottom: float, inner: Floats) -> float:
     """A tenth of the range past the last value before a gap that dwarfs that range."""
     tail = np.sort(tail)
-    gaps = np.flatnonzero(tail[1:] - tail[:-1] > _GAP * (tail[:-1] - bottom))
+    gaps = np.flatnonzero(tail[1:] - tail[:-1] > tuning.WILD_GAP * (tail[:-1] - bottom))
     if not len(gaps) or len(np.unique(inner)) <= 12:  # few values have no range to speak of
         return np.inf
     return float(tail[gaps[0]] + (tail[gaps[0]] - bottom) / 10)
@@ -57,5 +57,5 @@ def _stand_out(column: Column, rows: Ints, teaches: Mask | None) -> bool:
         is_no_id = 5 * len(column.support) < len(values)
         return bool(is_no_id and np.mean(counts <= 5 * len(rows)) > 0.5)
     low, high = np.quantile(values, [0.05, 0.95])
-    beyond = np.maximum(low - own, own - high) > _FAR * (high - low)
+    beyond = np.maximum(low - own, own - high) > tuning.BORNE_OUT * (high - low)
     return bool(beyond.mean() > 0.5)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from df_impute._arrays.array_types import Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._numerics.linear.multivariate_normal import patterns
 from df_impute._schema.questionnaire import Questionnaire
-
-_MAX_BLOCKS = 3
 
 
 def visiting_order(
@@ -48,7 +47,7 @@ def blocks(rows: Ints, holes: Sequence[Mask]) -> Iterator[tuple[Ints, list[int]]
     distinct, which = patterns(np.column_stack([hole[rows] for hole in holes]))
     common = [p for p in np.argsort(-np.bincount(which), kind="stable") if distinct[p].any()]
     left = np.ones(len(distinct), dtype=bool)
-    for pattern in sorted(common[:_MAX_BLOCKS], key=lambda p: -distinct[p].sum()):
+    for pattern in sorted(common[: tuning.MOST_BLOCKS], key=lambda p: -distinct[p].sum()):
         members = left & distinct[:, distinct[pattern]].all(axis=1)
         left &= ~members
         yield rows[members[which]], np.flatnonzero(distinct[pattern]).tolist()

@@ -81,6 +81,9 @@ def _main_effects(binning: Binning) -> list[tuple[float, float, float, float]]:
             floor = max(binning.log_floor / binning.scale, 1e-4)
             middle = max(binning.edges[len(binning.edges) // 2] / binning.scale, floor)
             terms.append((LOG, binning.centre / binning.scale, floor, np.log(middle)))
+        for mass in binning.masses:  # no work is more than a few hours less of it
+            number = (mass.value - binning.centre) / binning.scale
+            terms.append((LEVEL, number, mass.share, 0))
         return terms
     shares = binning.counts[:-1] / max(binning.counts.sum(), 1)
     levels = np.arange(len(shares))

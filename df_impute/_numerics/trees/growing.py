@@ -74,6 +74,14 @@ def grow(
     return Tree(order[: len(donors)], leaf[len(donors) :], start, stop, left, gains)
 
 
+def stump(n_donors: int, n_recipients: int) -> Tree:
+    """A tree that is all one leaf."""
+    start, stop, left = np.array([[0], [n_donors], [-1]])
+    return Tree(
+        np.arange(n_donors), np.zeros(n_recipients, np.intp), start, stop, left, np.zeros(1)
+    )
+
+
 def local_data(
     features: Features, predictors: Ints, rows: Ints, outputs: Floats, weights: Floats
 ) -> tuple[Data, Floats]:

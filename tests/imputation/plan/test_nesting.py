@@ -115,4 +115,7 @@ def test_a_group_column_is_drawn_from_aggregates_and_obeys_every_members_rules(s
 def test_psus_numbered_within_strata_are_told_apart(schools):
     frame = schools.assign(stratum=schools.school // 2, psu=schools.school % 2)
     survey = with_holes(frame, 0.4, "y").mi.declare(strata="stratum", psu="psu", ids=["school"])
-    assert intraclass(survey.impute(m=1, seed=1)[0]) == pytest.approx(intraclass(schools), abs=0.05)
+    by_school = with_holes(frame, 0.4, "y").mi.declare(strata="stratum", psu="school", ids=["psu"])
+    found, expected = (list(map(intraclass, x.impute(m=8, seed=1))) for x in (survey, by_school))
+    assert np.mean(found) == pytest.approx(np.mean(expected), abs=0.015)
+    assert np.mean(found) == pytest.approx(intraclass(schools), abs=0.05)

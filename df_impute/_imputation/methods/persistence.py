@@ -1,0 +1,76 @@
+"""How answers persist from one wave of a panel to the next.
+
+In each wave a person stays with their answer, or answers afresh and may repeat it by chance. With
+many possible answers, few donors share a recipient's last one. They can still show who stays.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._arrays.columns import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Persistence:
+    """One column's model of staying and moving.
+
+    Attributes
+    ----------
+    adjacent : (2, rows) the rows of each person's previous and next wave, or -1.
+    staying : the chance of staying.
+    support, shares : the column's observed values, and their chances as a fresh answer.
+    """
+
+    adjacent: Ints
+    staying: float
+    support: Floats
+    shares: Floats
+
+    @classmethod
+    def find(cls, column: Column, adjacent: Ints, teaches: Mask) -> Self | None:
+        """The model, or None if answers are not clearly repeated more often than by chance."""
+        previous = adjacent[0]
+        rows = np.flatnonzero(teaches & teaches[previous] & (previous >= 0))
+        if not len(rows):
+            return None
+        support, counts = np.unique(column.values[teaches], return_counts=True)
+        shares = counts / counts.sum()
+        by_chance = shares @ shares
+        repeats = np.mean(column.values[rows] == column.values[previous[rows]])
+        if repeats <= by_chance + 3 * np.sqrt(by_chance / len(rows)):
+            return None
+        return cls(adjacent, float((repeats - by_chance) / (1 - by_chance)), support, shares)
+
+    def apply(
+        self, drawn: Floats, own: Floats, given: Floats, theirs: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Replace some draws by the recipient's own answer in an adjacent wave.
+
+        `own` and `theirs` are the (2, draws) adjacent answers of the recipients and their donors,
+        and `given` is each donor's answer.
+        """
+        has_previous = ~np.isnan(own[0])
+        nearest = np.where(has_previous, own[0], own[1])
+        their_nearest = np.where(has_previous, theirs[0], theirs[1])
+        stay, move = self.staying, 1 - self.staying
+        uniforms = rng.random(len(drawn))
+
+        # Where a donor stayed, and did not just repeat an answer by chance, the recipient stays.
+        stayed = (given == their_nearest) & (uniforms * (stay + move * self._share(given)) < stay)
+        values = np.where(stayed & ~np.isnan(nearest), nearest, drawn)
+
+        # Between two answers, a donor with other ones says nothing. Then the odds are those of the
+        # steps in and out: two stays, a stay and a move in either order, or two moves.
+        is_between = has_previous & ~np.isnan(own[1]) & (own != theirs).any(axis=0)
+        arriving = move * self._share(own[1])
+        to_previous = stay * (stay * (own[0] == own[1]) + arriving)
+        to_next = arriving * stay
+        point = uniforms * (to_previous + to_next + move * arriving)
+        bridged = np.select([point <= to_previous, point < to_previous + to_next], own, drawn)
+        return np.where(is_between, bridged, values)
+
+    def _share(self, values: Floats) -> Floats:
+        return self.shares[np.minimum(np.searchsorted(self.support, values), len(self.support) - 1)]

@@ -1,0 +1,54 @@
+"""Panels keep their persistence, under dropout and in gaps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from df_impute._imputation.plan.nesting import Units
+from df_impute._imputation.plan.waves import Waves
+
+
+def test_a_persons_past_agrees_with_pandas():
+    rng = np.random.default_rng(0)
+    long = pd.DataFrame({"person": np.arange(200) // 5, "wave": np.arange(200) % 5})
+    long["y"] = np.where(rng.random(200) < 0.4, np.nan, rng.integers(9, size=200))
+    long = long.sample(170, random_state=0).reset_index(drop=True)
+    waves = Waves(Units("person", long.person.to_numpy()), long.wave.to_numpy(float))
+    y, by_person = long.y.to_numpy(), long.sort_values("wave").groupby("person").y
+    means = by_person.transform(lambda x: x.expanding().mean().shift())
+    carried = by_person.transform(lambda x: x.ffill().shift().fillna(x.bfill().shift(-1)))
+    np.testing.assert_allclose(waves.earlier_mean(y), means.sort_index(), rtol=1e-6)
+    np.testing.assert_array_equal(waves.carried(y), carried.sort_index())
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+@pytest.mark.parametrize("n_regions", [4, 40])
+@pytest.mark.parametrize("pattern", ["dropout", "gaps"])
+def test_people_move_and_their_pay_persists_as_it_does_in_truth(n_regions, pattern):
+    rng = np.random.default_rng(1)
+    region, pay = rng.integers(n_regions, size=(900, 6)), rng.normal(size=(900, 6))
+    for wave in range(1, 6):
+        stays = rng.random(900) > 0.05
+        region[stays, wave] = region[stays, wave - 1]
+        pay[:, wave] = 0.8 * pay[:, wave - 1] + 0.6 * pay[:, wave]
+    if pattern == "dropout":
+        absent = np.maximum.accumulate((rng.random((900, 6)) < 0.12) & (np.arange(6) > 0), axis=1)
+    else:
+        absent = (rng.random((900, 1)) < 0.4) & np.isin(np.arange(6), [2, 3])
+    long = pd.DataFrame({"person": np.arange(5400) // 6, "wave": np.arange(5400) % 6})
+    long["region"] = pd.Series(region.ravel()).map("r{}".format).mask(absent.ravel())
+    long["pay"] = np.where(absent, np.nan, pay).ravel()
+    touched = absent[:, 1:] | absent[:, :-1]
+
+    def persistence(region, pay):
+        region, pay = (
+            np.reshape(np.asarray(region), (900, 6)),
+            np.reshape(np.asarray(pay), (900, 6)),
+        )
+        moves = (region[:, 1:] != region[:, :-1])[touched].mean()
+        return moves, np.corrcoef(pay[:, 1:][touched], pay[:, :-1][touched])[0, 1]
+
+    imputed = long.mi.declare(panel=("person", "wave")).impute(m=2, seed=1)
+    moves, correlation = np.mean([persistence(done.region, done.pay) for done in imputed], axis=0)
+    assert moves == pytest.approx(persistence(region, pay)[0], abs=0.02)
+    assert correlation == pytest.approx(0.8, abs=0.04)
