@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from df_impute._arrays.columns import Label
+from df_impute._arrays.columns import Column, Label
 from df_impute._data_checks import fatal_checks
 from df_impute._data_checks.suggested_declarations import declaration
 from df_impute._frames import column_reading, tagged_nulls
 from df_impute._frames.encoding import Reading
 from df_impute._frames.libraries import Numbers
-from df_impute._schema.file_metadata import verdict, whole
+from df_impute._schema.file_metadata import stands_apart, verdict, whole
 from df_impute._schema.keywords import ALL_COLUMNS
+from df_impute._schema.label_meanings import names_the_rest
 from df_impute._schema.merging import tag_letter
 from df_impute._validation.answer_columns import questions
 from df_impute._validation.validation import Validated
@@ -21,6 +22,8 @@ from df_impute.errors import few, warn
 
 _MOST_LINES = 15
 _LABEL_WIDTH = 36
+_SHOWN_SUSPECTS = 3
+_MOST_CATEGORIES = 15
 
 
 class CodeUse(NamedTuple):
@@ -60,19 +63,40 @@ def account(validated: Validated) -> list[str]:
     unclear = [use for use in uses if use.is_unclear]
     if unclear:
         lines.append(f"? The file does not make the meaning clear. {_remedy(unclear, reading)}")
-    # A SAS transport file, for one, has no labels that could tell a code from an answer.
-    suspects = [
-        f"{few(codes)} in {name!r}"
-        for name in questions(validated)
-        for codes in [fatal_checks.apart_codes(reading.table[name], reading.schema)]
-        if codes
-    ]
+    suspects = list(_undeclared(validated))
     if suspects:
-        rest = f"; and in {len(suspects) - 2:,} more columns" if len(suspects) > 2 else ""
-        lines.append(
-            f"? These look like codes, but are not declared: {'; '.join(suspects[:2])}{rest}"
-        )
+        shown = "; ".join(suspects[:_SHOWN_SUSPECTS])
+        if len(suspects) > _SHOWN_SUSPECTS:
+            shown += f"; and in {len(suspects) - _SHOWN_SUSPECTS:,} more columns"
+        lines.append(f"? These look like codes, but are read as answers: {shown}")
     return lines
+
+
+def _undeclared(validated: Validated) -> Iterator[str]:
+    """Numbers that look like codes, where the file has no label or one that we cannot read."""
+    schema = validated.schema
+    for name in questions(validated):
+        column = validated.reading.table[name]
+        codes = fatal_checks.apart_codes(column, schema)
+        if name in schema.nominal and name not in schema.levels:
+            codes += _categories_apart(column)
+        spelled = [f"{x} {column.labels[x]!r:.40}" if x in column.labels else str(x) for x in codes]
+        if codes:
+            yield f"{', '.join(spelled)} in {name!r}"
+
+
+def _categories_apart(column: Column) -> list[Label]:
+    """Such as 9 after the answers 1 to 5. A long classification has such gaps by design."""
+    numbers = [level for level in column.levels if not isinstance(level, str)]
+    if not column.labels or not 2 < len(numbers) <= _MOST_CATEGORIES:
+        return []
+    answers = {*numbers, *column.labels}
+    return [
+        number
+        for number in numbers
+        if stands_apart(number, answers) and not (number < 0 and -number == max(numbers))
+        if not names_the_rest(column.labels.get(number, ""))
+    ]
 
 
 def warn_of_unclear_codes(reading: Reading, names: Collection[str]) -> None:

@@ -16,6 +16,7 @@ from df_impute._data_checks.numeric_codes import find_codes
 from df_impute._data_checks.suggested_declarations import code_lines, declaration, first_of, shared
 from df_impute._frames import text_values
 from df_impute._frames.libraries import Labels
+from df_impute._schema import label_meanings
 from df_impute._schema.declarations import Declarations
 from df_impute._validation.validation import Validated
 from df_impute.errors import DataError, few, warn
@@ -43,8 +44,9 @@ def _unvouched(codes: Iterable[Any], name: str, schema: Declarations) -> list[An
 
 
 def apart_codes(column: Column, schema: Declarations) -> list[Label]:
-    """The undeclared numbers at which `check_codes` would stop."""
-    return _suspects(column, schema)[0]
+    """The undeclared numbers at which `check_codes` would stop, or doubt a value label."""
+    apart, near = _suspects(column, schema)
+    return [*apart, *(code for code in near if code in column.labels)]
 
 
 def _suspects(column: Column, schema: Declarations) -> tuple[list[Label], list[Label]]:
@@ -52,9 +54,15 @@ def _suspects(column: Column, schema: Declarations) -> tuple[list[Label], list[L
     codes = find_codes(column)
     labelled = undeclared_codes.labelled_numbers(column)
     meant: set[Label] = set(schema.numeric.get(column.name, {}).values())  # as by "99 OR MORE"
-    meant |= column.labels.keys() - {*labelled}  # a value label such as "99 or more" says the same
-    apart = _unvouched({*codes.apart} - meant | {*labelled}, column.name, schema)
-    near = _unvouched({*codes.doubtful} - meant - {*apart}, column.name, schema)
+    # A value label that we cannot read may name an answer, or a refusal in another language.
+    worded = set()
+    for code, text in column.labels.items():
+        if label_meanings.states_an_amount(text):
+            meant.add(code)
+        elif code in codes.apart and code not in labelled:
+            worded.add(code)
+    apart = _unvouched({*codes.apart} - meant - worded | {*labelled}, column.name, schema)
+    near = _unvouched(({*codes.doubtful} - meant | worded) - {*apart}, column.name, schema)
     return apart, near
 
 

@@ -1,7 +1,9 @@
 """Read an SPSS, Stata or SAS file into a frame, with the declarations that its metadata gives."""
 
 import datetime
+import mmap
 import os
+import string
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,7 @@ _READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_SAS_TAGS = list(f"{string.ascii_uppercase}_".encode())
 _OLD_ENCODING = "windows-1252"  # Latin-1, with the curly quotes of Windows
 
 
@@ -107,7 +110,7 @@ def _parse(path: Path, columns: Columns | None, encoding: str | None) -> tuple[d
     suffix = path.suffix.lower()
     reader = getattr(pyreadstat, _READERS[suffix])
     options: dict[str, Any] = {"encoding": encoding, "output_format": "dict"}
-    if suffix != ".xpt":  # for which pyreadstat gives every special missing value as a plain one
+    if suffix != ".xpt":
         options["user_missing"] = True
     wanted = None
     if columns is not None:
@@ -119,7 +122,29 @@ def _parse(path: Path, columns: Columns | None, encoding: str | None) -> tuple[d
     cells, metadata = reader(path, usecols=wanted, **options)
     if suffix == ".sas7bdat":
         _add_catalog(path, metadata, encoding)
+    if suffix == ".xpt":
+        _restore_special_missing(path, cells, reader(path, metadataonly=True, **options)[1])
     return {name: cells[name] for name in wanted or metadata.column_names}, metadata
+
+
+def _restore_special_missing(path: Path, cells: dict[str, Any], metadata: Any) -> None:
+    """pyreadstat reads .A to .Z of a transport file as ".". The letter is the cell's first byte.
+
+    The rows follow the 80 bytes of their header, with each variable at a fixed width.
+    """
+    widths = [metadata.variable_storage_width[name] for name in metadata.column_names]
+    offsets = dict(zip(metadata.column_names, np.cumsum([0, *widths]).tolist(), strict=False))
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        start = content.find(b"HEADER RECORD*******OBS") + 80
+        for name, values in cells.items():
+            if metadata.readstat_variable_types[name] == "string":
+                continue
+            first_bytes = content[start + offsets[name] :: sum(widths)][: len(values)]
+            letters = np.frombuffer(first_bytes, dtype=np.uint8)
+            column = np.array(values, dtype=object)
+            for row in np.flatnonzero(pd.isna(column) & np.isin(letters, _SAS_TAGS)):
+                column[row] = chr(letters[row])
+            cells[name] = column
 
 
 def _add_catalog(path: Path, metadata: Any, encoding: str | None) -> None:

@@ -1,7 +1,7 @@
 """Declarations from what an SPSS, Stata or SAS file says about its variables."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -30,7 +30,7 @@ class FileVariable:
     marked : the codes that the file sets apart: SPSS's user-missing values, or tags such as .a.
     ranges : SPSS's ranges of user-missing values.
     marked_dates : the user-missing values of a date, which no declaration can hold.
-    measure : SPSS's "nominal", "ordinal" or "scale", where the file's author chose one.
+    measure : SPSS's "nominal", "ordinal" or "scale".
     values : the different values that it holds, if the data is at hand.
     """
 
@@ -66,10 +66,6 @@ def declarations_from_metadata(metadata: Any) -> dict[str, Any]:
 def variables_of(metadata: Any) -> list[FileVariable]:
     """The variables in pyreadstat's metadata."""
     is_text = {name: kind == "string" for name, kind in metadata.readstat_variable_types.items()}
-    measures = {name: x for name, x in metadata.variable_measure.items() if not is_text.get(name)}
-    # SPSS calls every number "scale" until somebody says otherwise.
-    if len(measures) > 1 and set(measures.values()) == {"scale"}:
-        measures = {}
     variables = []
     for name in metadata.column_names:
         labels = metadata.variable_value_labels.get(name, {})
@@ -79,7 +75,7 @@ def variables_of(metadata: Any) -> list[FileVariable]:
             is_text=is_text.get(name, False),
             labels={whole(code): text for code, text in labels.items() if _is_plain(code)},
             marked=list(metadata.missing_user_values.get(name, [])),
-            measure=measures.get(name),
+            measure=metadata.variable_measure.get(name),
         )
         for ends in metadata.missing_ranges.get(name, []):
             if not _is_plain(ends["lo"]) or not _is_plain(ends["hi"]):
@@ -185,7 +181,7 @@ def _only_labelled(labels: Mapping[Label, str]) -> list[Label]:
     for code in sorted(answers):
         is_beyond = highest_negative is not None and code < highest_negative
         is_mentioned = label_meanings.mentions_no_answer(labels[code])
-        if is_beyond or (is_mentioned and _stands_apart(code, answers)):
+        if is_beyond or (is_mentioned and stands_apart(code, answers)):
             found.append(code)
     return found
 
@@ -202,7 +198,8 @@ def _is_among_answers(code: Label, label: str, answers: Collection[float]) -> bo
     return is_flag or (has_lower and has_higher)
 
 
-def _stands_apart(code: float, answers: Collection[float]) -> bool:
+def stands_apart(code: float, answers: Collection[object]) -> bool:
+    """The number has the shape of a code, and the answers do not lead up to it."""
     if code < 0:
         return True
     return bool(_CODE_SHAPE.fullmatch(str(code))) and code - 1 not in answers
@@ -218,20 +215,28 @@ def _kind(variable: FileVariable, answers: Mapping[Label, str], codes: Collectio
         is_scale = len(held) <= _MOST_SCALE_POINTS if held else bool(answers)
         if is_scale or _mostly_labelled(held, answers):
             return "ordinal"
-    if variable.measure == "scale" or not answers:
-        return "numeric"
-    # A scale from 0 to 10 may have the labels "1", "2" and so on.
-    if 2 * sum(text.strip() == str(code) for code, text in answers.items()) > len(answers):
-        return "numeric"
-    if held and (len(answers) < 2 or not _mostly_labelled(held, answers)):
+    if not answers or _labels_spell_their_codes(answers):
         return "numeric"
     if held:
-        return "nominal"
+        # SPSS calls every number "scale" until somebody says otherwise, so the labels decide.
+        return "nominal" if len(answers) > 1 and _mostly_labelled(held, answers) else "numeric"
 
-    # Without the data, go by how the labelled codes lie.
+    # Without the data, go by the measure and by how the labelled codes lie.
+    if variable.measure == "scale":
+        return "numeric"
     usual = sorted(float(x) for x in answers if not _SPECIAL_AMOUNT.fullmatch(str(x)))
     has_neighbours = any(high - low == 1 for low, high in pairwise(usual))
     return "nominal" if has_neighbours or len(usual) > 2 else "numeric"
+
+
+def _labels_spell_their_codes(answers: Mapping[Label, str]) -> bool:
+    """Most labels are just the number with one unit, as "7" or "18 years" is."""
+    units = Counter(
+        text.strip().removeprefix(str(code))
+        for code, text in answers.items()
+        if text.strip().startswith(str(code))
+    )
+    return 2 * max(units.values(), default=0) > max(len(answers), 2)
 
 
 def _mostly_labelled(held: Collection[Label], answers: Collection[Label]) -> bool:

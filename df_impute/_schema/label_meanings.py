@@ -1,7 +1,7 @@
 """What the value label of a code says: an answer, no answer, not asked, or nothing certain.
 
 Labels are searched for known phrases in English, German, French, Spanish, Portuguese, Italian,
-Dutch and the Scandinavian languages. The phrases are written as `_normalised` leaves a label: in
+Dutch, Polish and the Nordic languages. The phrases are written as `_normalised` leaves a label: in
 lower case, without accents or apostrophes, and with spaces for hyphens.
 """
 
@@ -45,6 +45,8 @@ _NO_ANSWER = r"""
     | (ik\ )?weet\ (het\ |ik\ )?niet | geen\ (antwoord|opgave) | weigert | geweigerd
     | wil\ (het\ )?niet\ zeggen
     | vet\ (ej|inte|ikke) | ved\ ikke | (ej|inget)\ svar | u(be)?svart | ubesvaret | uoppgitt
+    | e[in]\ osaa\ sanoa | ei\ vastausta | nie\ wiem | odmowa(\ odpowiedzi)?
+    | brak\ (danych|odpowiedzi)
 """
 _NOT_ASKED = r"""
     not\ (applicable|asked|administered|in\ (the\ )?universe) | (in|non\ ?)applicable | inap
@@ -55,7 +57,7 @@ _NOT_ASKED = r"""
     | sans\ objet | non\ concernee?s? | ne\ sapplique\ pas | enchainement\ valide | hors\ champ
     | no\ (se\ )?(aplica|aplicable|procede|corresponde) | nao\ (se\ aplica|aplicavel)
     | non\ (applicabile|pertinente) | niet\ (van\ toepassing|gevraagd) | n\.?v\.?t\.?
-    | ej\ (tillampligt?|aktuellt?) | ikke\ (aktuelt|relevant)
+    | ej\ (tillampligt?|aktuellt?) | ikke\ (aktuelt|relevant) | nie\ dotyczy
 """
 # These say only that a cell is empty. A reason that follows them says why.
 _EMPTY = r"""
@@ -136,6 +138,17 @@ def says_no_answer(label: str) -> bool:
 def mentions_no_answer(label: str) -> bool:
     """Some part of the label speaks of a missing answer."""
     return bool(_ANYWHERE.search(_parts(label)[1]))
+
+
+def states_an_amount(label: str) -> bool:
+    """As "89 or older" and "under $1,000" do. The number in "99. Varies" is only the code."""
+    unnumbered = re.sub(r"^\s*([(\[]\s*-?\d+\s*[)\]]|-?\d+\s*[.:=)](?!\d))", "", label)
+    return any(letter.isdigit() for letter in unnumbered)
+
+
+def names_the_rest(label: str) -> bool:
+    """As "other" and "none" do, which are answers although they often have a code such as 99."""
+    return bool(_ANOTHER_ANSWER.search(_parts(label)[1]))
 
 
 def may_be_a_scale_point(label: str) -> bool:

@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -167,7 +168,8 @@ def test_codes_that_are_only_labelled(tmp_path, labels, missing, skipped):
     [
         (ROWS % 5 + 1, LEVELS, "unknown", "nominal"),
         (ROWS % 5 + 1, LEVELS, "ordinal", "ordinal"),
-        (ROWS % 5 + 1, LEVELS, "scale", "nominal"),  # nobody has set a measure in this file
+        (ROWS % 5 + 1, LEVELS, "scale", "nominal"),  # which is SPSS's default
+        (ROWS % 5 + 1, {k: f"{k} years" for k in range(1, 6)}, "nominal", None),
         (ROWS % 60, {0: "none", 1: "one", 59: "59 or more"}, "nominal", None),
         (ROWS % 60, {}, "ordinal", None),
         (ROWS % 11, {0: "left", 5: "centre", 10: "right"}, "unknown", None),
@@ -221,6 +223,52 @@ def test_a_date_that_was_not_asked_stays_empty(tmp_path):
         "a",
         datetime.date(1960, 1, 1) + datetime.timedelta(20_020),
     ]
+
+
+def test_a_label_that_cannot_be_read_is_pointed_out(tmp_path):
+    unknown = "Bilmiyorum"
+    labels = {"age": {999: unknown}, "q": LEVELS | {9: unknown}, "hours": {99: "99 or more"}}
+    path = stata(
+        tmp_path,
+        labels,
+        age=np.where(ROWS < 9, 999, 20 + ROWS % 50),
+        q=np.where(ROWS < 9, 9, ROWS % 5 + 1),
+        hours=np.where(ROWS < 9, 99, ROWS % 40),
+    )
+    survey = dfi.read(path)
+    assert repr(survey).endswith("answers: 999 'Bilmiyorum' in 'age'; 9 'Bilmiyorum' in 'q'")
+    with pytest.warns(dfi.ImputationWarning, match=r"missing_codes={'age': \[999\]}"):
+        survey.impute(m=1, iterations=1)
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_special_missing_values_of_a_transport_file(tmp_path, version):
+    frame = pd.DataFrame(
+        {"text": ["abc", "B", "", "A"], "x": [1, 2, 3, 4], "y": [1, None, None, 0]}
+    )
+    pyreadstat.write_xport(frame, tmp_path / "a.xpt", file_format_version=version)
+    content = (tmp_path / "a.xpt").read_bytes()
+    (tmp_path / "a.xpt").write_bytes(content.replace(b"." + bytes(7), b"S" + bytes(7), 1))
+    survey = dfi.read(tmp_path / "a.xpt", columns="y").declare(skip_codes=[".S"])
+    assert holes(survey, "y") == (1, 1)
+    assert survey.data.y.dropna().tolist() == [1, 0]
+
+
+@pytest.mark.skipif(not hasattr(pyreadstat, "write_sas7bdat"), reason="an older pyreadstat")
+def test_a_sas_file_with_its_catalog(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"q": tagged(ROWS % 2 + 1.0, N=ROWS < 7, R=ROWS > 236)})
+    options = {"missing_user_values": {"q": ["N", "R"]}, "variable_format": {"q": "YESNO"}}
+    pyreadstat.write_sas7bdat(frame, tmp_path / "a.sas7bdat", **options)
+    assert holes(dfi.read(tmp_path / "a.sas7bdat"), "q") == (10, 0)
+
+    # pyreadstat cannot write a catalog.
+    formats = {"YESNO": {1.0: "yes", 2.0: "no", "N": "Not asked", "R": "Refused"}}
+    catalog = (None, SimpleNamespace(value_labels=formats))
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path, encoding: catalog)
+    (tmp_path / "formats.sas7bcat").touch()
+    survey = dfi.read(tmp_path / "a.sas7bdat")
+    assert holes(survey, "q") == (3, 7)
+    assert survey.schema.labels == {"q": {1: "yes", 2: "no"}}
 
 
 def test_columns_and_patterns(gss):
