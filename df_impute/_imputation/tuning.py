@@ -34,6 +34,8 @@ WINDOW_WITHIN_BRACKETS = 8.0
 WINDOW_OF_CANDIDATES = 0.125
 # Donors that compete for each draw. A tilt among k of them achieves (k - 1) / k of its aim.
 CANDIDATES = 6
+# Fewer serve for a draw that a later sweep replaces, or that is itself only a candidate.
+FEW_CANDIDATES = 3
 # Conjugate-gradient steps for the slopes that are left within the neighbourhoods.
 REFINING_STEPS = 2
 # With fewer donors for each term, those slopes would be mostly noise.
@@ -96,8 +98,8 @@ BORNE_OUT = 3
 
 # Thinning
 
-# More donors than this for each recipient, past a base, no longer narrow an interval.
-BASE_DONORS = 4000
-DONORS_PER_RECIPIENT = 15
+# More donors than this for each recipient, past a base, narrow an interval by under 1%.
+BASE_DONORS = 2500
+DONORS_PER_RECIPIENT = 8
 # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
 MOST_DONORS = 400_000

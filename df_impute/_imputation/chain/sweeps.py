@@ -37,6 +37,19 @@ class Chain:
         self.traces: dict[str, list[Sequence[float]]] = {name: [] for name in plan.order}
         self.n_rows = len(self.state.features.bins)
 
+    def run(self, sweeps: int, earlier: Draws | None) -> None:
+        """Start and sweep, or go on from the end of an `earlier` run for so many sweeps more."""
+        done = 0 if earlier is None else max(map(len, earlier.traces.values()), default=0)
+        total = done + sweeps
+        # A longer run would have made the last of so few sweeps a rough one, so begin again.
+        if earlier is None or (sweeps and done <= tuning.ROUGH_SWEEPS):
+            self.start()
+            done = 0
+        else:
+            self.resume(earlier)
+        for sweep in range(done, total if self.plan.steps else 0):
+            self.sweep(first=sweep == 0, rough=sweep < min(tuning.ROUGH_SWEEPS, total - 1))
+
     def start(self) -> None:
         """Fill every hole at random. Rows that reach a dead end try again, and then search."""
         plan = self.plan
@@ -70,7 +83,8 @@ class Chain:
         self.context.events.update(draws.events)
         self.context.rng.bit_generator.state = draws.random_state
 
-    def sweep(self, first: bool) -> None:
+    def sweep(self, first: bool, rough: bool = False) -> None:
+        """Visit each step once. If `rough`, quick fits serve those that will be visited again."""
         plan, events = self.plan, self.context.events
         steps = [
             step for step, again in zip(plan.steps, plan.repeats, strict=True) if first or again
@@ -78,9 +92,8 @@ class Chain:
         redrawn = {step.name for step in steps}
         for key in [key for key in events if first or key[0] in redrawn]:
             del events[key]
-        is_early = len(next(iter(self.traces.values()))) < tuning.ROUGH_SWEEPS
-        rough = set(compress(plan.steps, plan.repeats)) if is_early else set()
-        self.guarded(lambda: self._visit(steps, "first" if first else "later", rough=rough))
+        quick = set(compress(plan.steps, plan.repeats)) if rough else set()
+        self.guarded(lambda: self._visit(steps, "first" if first else "later", rough=quick))
         strengths = associations(self.state.features.numbers[: len(plan.layout.place)]).tolist()
         for name, trace in self.traces.items():
             values = self.state.values(name, plan.rows[name])

@@ -23,7 +23,8 @@ def thinned(task: Task) -> Task:
     kept = task.sample(size)
     if isinstance(kept, slice):
         return task
-    bins, predictors = features.bins, task.predictors.all
+    bins = features.bins
+    predictors = np.concatenate((task.predictors.for_trees, task.predictors.shrunken))
     crowded, ratios = _crowding(
         bins, predictors, features.n_bins.max(), task.recipients, task.donors[kept]
     )

@@ -49,6 +49,8 @@ class Matching:
         task = model.task
         self._rng = task.rng
         self._unit = unit
+        is_final = not task.is_rough and not task.resampled
+        self._n_candidates = tuning.CANDIDATES if is_final else tuning.FEW_CANDIDATES
         tree = _tree(model, outputs, split_variances)
         window = _window(task, len(index.donors))
         keys, wanted = _places(index, window)
@@ -68,7 +70,7 @@ class Matching:
 
     def pick(self, which: Ints) -> Ints:
         """A donor for each of these recipients."""
-        candidates = self._neighbours.several(which, tuning.CANDIDATES)
+        candidates = self._neighbours.several(which, self._n_candidates)
         chosen = np.empty(len(which), np.intp)
         _tilt(
             candidates,
@@ -78,7 +80,7 @@ class Matching:
             self._slopes,
             self._unit,
             self._rng.random(len(which)),
-            np.empty(tuning.CANDIDATES),
+            np.empty(self._n_candidates),
             chosen,
         )
         return chosen
