@@ -73,10 +73,6 @@ def cubed(roots):
     return np.asarray(roots) ** 3
 
 
-def cross_level(size, d):
-    return last_slope(unit_slopes(d, size)[0], d["w"][::size])
-
-
 def log_hazard_ratio(terms, d):
     """The first coefficient of a Cox model by Newton's method, for times without ties."""
     order = np.argsort(-d["time"])
@@ -132,6 +128,59 @@ def cohort(rng):
     return frame, {"x": expit(0.7 * z - 0.4)}
 
 
+# The second study of each kind was written after all tuning, and never used for it.
+
+
+def wages(rng):
+    """A skewed factor and a binary one, correlated, with holes that depend on a third column."""
+    age, error, *others = rng.normal(size=(6, 800))
+    x1 = rng.gamma(4, 0.5, 800) + 0.4 * age
+    x2 = 1.0 * (rng.random(800) < expit(0.5 * (x1 - 2) + 0.3 * age))
+    y = 0.4 * x1 + 0.5 * x2 - 0.6 * x1 * x2 + 0.5 * age + 0.8 * error
+    frame = pd.DataFrame({f"other{i}": values + 0.3 * age for i, values in enumerate(others)})
+    frame = frame.assign(age=age, x1=x1, x2=x2, y=y)
+    return frame, {"x1": expit(0.7 * age - 1), "x2": 0.15, "y": 0.1, "other0": 0.1}
+
+
+def wage_product(d):
+    return last_slope(d["y"], d["age"], d["x1"], d["x2"], d["x1"] * d["x2"])
+
+
+def trial(rng):
+    """A treatment that helps the more the worse the start was. The sicker controls drop out."""
+    arm, female = rng.integers(2, size=(2, 700)).astype(float)
+    base, age, error = rng.normal(size=(3, 700))
+    y = 0.6 * base + 0.3 * arm + 0.25 * arm * base - 0.2 * female + 0.1 * age + error
+    frame = pd.DataFrame({"arm": arm, "female": female, "base": base, "age": age, "y": y})
+    return frame, {"y": expit(0.5 * base - 0.4 * arm - 0.7)}
+
+
+def trial_effect(d):
+    return last_slope(d["y"], d["female"], d["age"], d["arm"], d["base"], d["arm"] * d["base"])
+
+
+def clinics(rng):
+    """Smaller groups, slopes that go with levels, and holes in both the outcome and covariate."""
+    clinic = np.arange(1200) // 15
+    level, own, intake = rng.normal(size=(3, 80))[:, clinic]
+    z, spread, error = rng.normal(size=(3, 1200))
+    x = 0.4 * intake + spread
+    y = 0.6 * level + (0.3 + 0.4 * (0.6 * level + 0.8 * own)) * x + 0.8 * error
+    frame = pd.DataFrame({"clinic": clinic, "z": z + 0.3 * x, "x": x, "y": y})
+    return frame, {"y": expit(0.6 * frame.z - 1.2), "x": 0.2}
+
+
+def registry(rng):
+    """A binary exposure, a Weibull hazard, a fixed end of follow-up, and two incomplete columns."""
+    z, other = rng.normal(size=(2, 700))
+    x = 1.0 * (rng.random(700) < expit(0.8 * z))
+    death = (rng.exponential(size=700) / np.exp(0.8 * x + 0.7 * z - 1)) ** (1 / 1.5)
+    end = np.minimum(rng.exponential(6, 700), 2.0)
+    frame = pd.DataFrame({"time": np.minimum(death, end), "died": death <= end})
+    frame = frame.assign(x=x, z=z, other=other + 0.5 * z)
+    return frame, {"x": expit(0.8 * frame.died - 1.2), "z": 0.2}
+
+
 def _products(sample, **keywords):
     return Relation(sample, product, ("y", "x1", "x2"), 1.0, 996, **keywords)
 
@@ -154,6 +203,18 @@ STUDIES = {
     ),
     "hazard ratio": Relation(
         cohort, partial(log_hazard_ratio, ("x", "z")), ("time", "died", "x", "z"), 1.0, 996,
+        schema={"survival": ("time", "died")},
+    ),
+    "second product": Relation(wages, wage_product, ("y", "age", "x1", "x2"), -0.6, 795),
+    "second subgroup": Relation(
+        trial, trial_effect, ("y", "female", "age", "arm", "base"), 0.25, 694
+    ),
+    "second slope variance": Relation(
+        clinics, partial(slope_variance, 15), ("y", "x"), 0.16, 79, {"group": "clinic"},
+        natural=cubed,
+    ),
+    "second hazard ratio": Relation(
+        registry, partial(log_hazard_ratio, ("x", "z")), ("time", "died", "x", "z"), 0.8, 696,
         schema={"survival": ("time", "died")},
     ),
 }  # fmt: skip

@@ -102,7 +102,9 @@ def warn_of_lost_terms(
             lost[text] = drawn
     if not lost:
         return []
-    drawn = list(dict.fromkeys(name for names in lost.values() for name in names))
+    names = dict.fromkeys(name for names in lost.values() for name in names)
+    most = max(kept["shares"][name] for name in names)
+    drawn = [name for name in names if kept["shares"][name] >= most / 5]
     note = (
         f"Imputed {few(drawn)} without regard to {few(list(lost))}, which is biased towards zero."
     )

@@ -46,11 +46,16 @@ class Blueprint:
     note: dict[str, str] = field(default_factory=dict)
 
     def restating(self, links: Links) -> set[str]:
-        """The outcome's columns, what they are computed from, and their near-copies."""
+        """The outcome's columns, what they are computed from, and their near-copies.
+
+        A found model was tested given the copies, and so gives up only the exact recodes.
+        """
         names = set(self.response.names)
         for name in self.response.names:
             names.update(inputs_of(name, links.questionnaire))
-            names.update(set(links.copies.get(name, ())) - (self.covariates or set()))
+            for copy in set(links.copies.get(name, ())) - (self.covariates or set()):
+                if self.is_stated or links.recode(name, copy):
+                    names.add(copy)
         return names
 
     def nonlinear_terms(self, layout: FeatureLayout) -> list[list[str]]:

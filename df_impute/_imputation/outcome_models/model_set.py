@@ -107,7 +107,9 @@ class OutcomeModels:
                 judges = ()
         if not judges:
             return [(rows, plain)]
-        sampler = CompatibleSampler(name, guard, self.layout, judges, own)
+        linked = (*self.links.partners[name], *self.layout.schema.with_ancestors([name])[1:])
+        leaders = tuple(other for other in linked if other not in guard.unsettled)
+        sampler = CompatibleSampler(name, guard, self.layout, judges, own, leaders)
         if units:
             return [(rows, sampler)]
         defined = np.all([self._defined(model, name)[rows] for model in judges], axis=0)

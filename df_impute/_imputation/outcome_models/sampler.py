@@ -55,6 +55,7 @@ class CompatibleSampler:
     judges : the models whose likelihood chooses among candidates. Each conditions on the outcomes
         of those after it, so their product is a joint likelihood.
     own : the model of which this column is the outcome.
+    leaders : the columns that were drawn just before it, and without regard to its old draws.
     """
 
     name: str
@@ -62,6 +63,7 @@ class CompatibleSampler:
     layout: FeatureLayout
     judges: tuple[OutcomeModel, ...]
     own: OutcomeModel | None
+    leaders: tuple[str, ...] = ()
 
     @property
     def resamples(self) -> bool:
@@ -108,6 +110,8 @@ class CompatibleSampler:
         # With the current value among the candidates, resampling leaves the posterior exact.
         current = visit.state.values(self.name, visit.rows)
         kept = self.guard.allows(visit.state, visit.rows, current)
+        for leader in self.leaders:  # once that is drawn anew, the old value no longer fits it
+            kept &= ~self.layout.table[leader].missing[visit.rows]
         kept = np.bincount(visit.draw_of_row, ~kept)[visit.draw_of_row] == 0
         candidates[0, visit.draw_of_row[kept]] = current[kept]
 

@@ -26,6 +26,7 @@ _CLEAR = 25.0
 _CLEAR_IF_PLAUSIBLE = 12.0
 # Smaller gains cannot be told from misfit, and on a large file every product would be clear.
 ENOUGH_GAIN = 0.015
+_HOPELESS = 3.0  # times the gain of the first product, which later ones will not make up
 # Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
 _CLEAR_SLOPE = 8.0
 _ENOUGH_FROM_A_SLOPE = 0.02
@@ -111,9 +112,19 @@ class TermScreen:
             return Finding(int(self.terms[outcome]))
         # No more main effects than the rows can carry.
         mains = _largest(strengths, others, min(_FACTORS, self.known[outcome].sum() // 20))
-        pairs, gains = self._select(outcome, mains, shortlist)
-        involved = [*(factor for pair in pairs for factor in pair), *slopes]
-        misfit = self._misfit(outcome, mains, pairs, involved) if involved else 0.0
+        pairs: list[tuple[int, int]] = []
+        gains: list[float] = []
+        misfit = None
+        for pair in shortlist:
+            if gain := self._gain(outcome, mains, pairs, pair):
+                pairs.append(pair)
+                gains.append(gain)
+                # Most real columns end here: their best product is nothing beside their misfit.
+                misfit = self._misfit(outcome, mains, pairs, slopes) if len(pairs) == 1 else None
+                if misfit is not None and misfit > _HOPELESS * gain:
+                    break
+        if misfit is None:
+            misfit = self._misfit(outcome, mains, pairs, slopes) if pairs or slopes else 0.0
         return Finding(
             int(self.terms[outcome]),
             tuple((int(self.terms[a]), int(self.terms[b])) for a, b in pairs),
@@ -157,10 +168,11 @@ class TermScreen:
         squares = self._product_squares[factors[:, None], factors]
         scores = np.triu(sums**2 / (squares * (residuals @ residuals) + 1e-9))
         # Holes at their means, and main effects that a product shares, hide some of its score.
-        needed = np.maximum(self._needed(outcome, factors), ENOUGH_GAIN * len(self.rows) / 4) / 1.5
-        if not (scores > needed).any():
+        least = ENOUGH_GAIN * self.known[outcome].sum() / 3
+        if not (scores > np.maximum(self._needed(outcome, factors) / 1.5, least)).any():
             return []
-        best = _largest(scores.ravel(), scores.ravel() > _CLEAR_IF_PLAUSIBLE / 2, _SHORTLIST)
+        worth_testing = scores.ravel() > max(_CLEAR_IF_PLAUSIBLE / 2, least)
+        best = _largest(scores.ravel(), worth_testing, _SHORTLIST)
         return [(factors[place // len(factors)], factors[place % len(factors)]) for place in best]
 
     def _needed(self, outcome: int, factors: Ints) -> Floats:
@@ -170,31 +182,30 @@ class TermScreen:
         is_clear = moments**2 > _CLEAR * (residuals @ residuals)
         return np.where(is_clear[:, None] & is_clear, _CLEAR_IF_PLAUSIBLE, _CLEAR)
 
-    def _select(
-        self, outcome: int, mains: Ints, shortlist: list[tuple[int, int]]
-    ) -> tuple[list[tuple[int, int]], list[float]]:
-        """Test each product where its factors were observed, with a robust standard error."""
-        pairs: list[tuple[int, int]] = []
-        gains: list[float] = []
-        for first, second in shortlist:
-            rows = np.flatnonzero(self.known[[outcome, first, second]].all(axis=0))
-            design = self._design(np.union1d(mains, [first, second]), [*pairs, (first, second)])
-            design = design[:, rows].astype(np.float64)
-            if len(rows) < 5 * len(design):
-                continue
-            y, product = _residuals(np.stack((self.x[outcome, rows], design[-1])), design[:-1])
-            squares = product @ product
-            if squares < 1e-3 * len(rows):  # the other terms span it, as a dummy does its square
-                continue
-            moment = product @ y
-            leverages = np.minimum(product**2 / squares, 0.99)
-            errors = (y - product * moment / squares) / (1 - leverages)
-            chi_squared = moment**2 / self._variance_of_sum(product * errors, rows)
-            needed = self._needed(outcome, np.array([first, second]))[0, 1]
-            if chi_squared > (_CLEAR_IF_PLAUSIBLE if pairs else needed):
-                pairs.append((first, second))
-                gains.append(-float(np.log(max(1 - moment**2 / squares / (y @ y), 1e-9))))
-        return pairs, gains
+    def _gain(
+        self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], pair: tuple[int, int]
+    ) -> float:
+        """What a product adds to the `pairs`, or 0 unless a robust test shows that it does.
+
+        Only rows in which its factors were observed count, as holes at their means make bends.
+        """
+        first, second = pair
+        rows = np.flatnonzero(self.known[outcome] & self.known[first] & self.known[second])
+        design = self._design(outcome, [*mains, *pair], [*pairs, pair], rows)
+        if len(rows) < 5 * len(design):
+            return 0.0
+        product, y = _residuals(design[-2:], design[:-2])
+        squares = product @ product
+        if squares < 1e-3 * len(rows):  # the other terms span it, as a dummy does its square
+            return 0.0
+        moment = product @ y
+        leverages = np.minimum(product**2 / squares, 0.99)
+        errors = (y - product * moment / squares) / (1 - leverages)
+        chi_squared = moment**2 / self._variance_of_sum(product * errors, rows)
+        needed = _CLEAR_IF_PLAUSIBLE if pairs else self._needed(outcome, np.array(pair))[0, 1]
+        if chi_squared <= needed:
+            return 0.0
+        return -float(np.log(max(1 - moment**2 / squares / (y @ y), 1e-9)))
 
     def _variance_of_sum(self, scores: Floats, rows: Ints) -> float:
         """By rows, or by units if that is more."""
@@ -204,21 +215,23 @@ class TermScreen:
         return float(max(sums @ sums for sums in (scores, *by_unit))) + 1e-12
 
     def _misfit(
-        self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], involved: list[int]
+        self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], slopes: list[int]
     ) -> float:
         """Twice the log-likelihood that a row loses to errors that are uneven, or not normal.
 
         Their shape counts half, since a wrong one blurs the draws more than it biases them.
         """
         # Holes at their means make errors of their own, so use rows without them while any last.
+        involved = [*(factor for pair in pairs for factor in pair), *slopes]
         known = self.known[outcome]
         enough = min(10 * (len(mains) + len(pairs)) + 100, known.sum() // 3)
         for term in (*involved, *mains):
             if np.count_nonzero(both := known & self.known[term]) >= enough:
                 known = both
-        design = self._design(np.union1d(mains, involved), pairs)[:, known].astype(np.float64)
-        y = self.x[outcome, known]
-        [errors] = _residuals(y[None], design)
+        rows = np.flatnonzero(known)
+        design = self._design(outcome, [*mains, *involved], pairs, rows)
+        y = design[-1]
+        [errors] = _residuals(design[-1:], design[:-1])
         fitted = y - errors
         errors /= errors.std() + 1e-12
 
@@ -226,15 +239,23 @@ class TermScreen:
         bell = np.exp(-(errors**2) / 2)
         shape = 7.41 * np.mean(errors * bell) ** 2 + 33.7 * (bell.mean() - 0.5**0.5) ** 2
         # The log of the errors' spread moves as their mean size does.
-        drivers = np.vstack((self._clipped[np.unique(involved)][:, known], fitted))
+        drivers = np.vstack((self._clipped[list(set(involved))].take(rows, axis=1), fitted))
         drivers = np.vstack((np.ones(len(y)), drivers, np.abs(drivers)))
         sizes = np.abs(errors) / (np.abs(errors).mean() + 1e-12)
         spread = sizes.var() - _residuals(sizes[None], drivers).var() / (1 - len(drivers) / len(y))
         return float(shape + 2 * max(spread, 0))
 
-    def _design(self, mains: Ints, pairs: list[tuple[int, int]]) -> Floats:
-        products = [self._clipped[first] * self._clipped[second] for first, second in pairs]
-        return np.vstack((np.ones(len(self.rows), np.float32), self.x[mains], *products))
+    def _design(
+        self, outcome: int, mains: list[int], pairs: list[tuple[int, int]], rows: Ints
+    ) -> Floats:
+        """(terms, rows): the constant, the main effects, the products, and last the outcome."""
+        mains = sorted(set(mains))
+        design = np.ones((len(mains) + len(pairs) + 2, len(rows)))
+        design[1 : 1 + len(mains)] = self.x[mains].take(rows, axis=1)
+        for term, (first, second) in zip(design[1 + len(mains) :], pairs, strict=False):
+            term[:] = (self._clipped[first] * self._clipped[second])[rows]
+        design[-1] = self.x[outcome][rows]
+        return design
 
     def _slopes(self, outcome: int, factors: Ints) -> tuple[Units | None, list[int], list[float]]:
         """The units between which slopes vary most, the terms of these slopes, and their gains."""
