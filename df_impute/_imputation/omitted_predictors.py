@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from df_impute._imputation.outcome_models.kept_terms import kept_terms_of
 from df_impute._imputation.request import Request
 from df_impute._imputation.run import Run
 from df_impute._schema.declarations import Declarations
@@ -25,6 +26,7 @@ class Omissions:
     inputs : the columns that each derived column is computed from.
     tied : the columns that act on a column's draws through a filter, bracket or flag.
     analyses : the formulas of `analysis=`.
+    kept_terms : which products and curves the draws can have kept.
     """
 
     drawn: Collection[str] = ()
@@ -33,6 +35,7 @@ class Omissions:
     inputs: Mapping[str, Collection[str]] = field(default_factory=dict)
     tied: Mapping[str, Collection[str]] = field(default_factory=dict)
     analyses: Collection[str] = ()
+    kept_terms: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -58,7 +61,9 @@ class Omissions:
         }
         stated = run.settings.get("analysis") or []
         analyses = [stated] if isinstance(stated, str) else list(stated)
-        return cls(drawn, unused, request.predictors, inputs, tied, analyses)
+        return cls(
+            drawn, unused, request.predictors, inputs, tied, analyses, kept_terms_of(run, schema)
+        )
 
     def record(self) -> dict[str, Any]:
         """For a saved file, whose reader passes it back as keywords."""

@@ -21,6 +21,7 @@ from df_impute._estimation.regression.predictions import FittedRegression
 from df_impute._estimation.regression.regression_estimates import RegressionEstimates
 from df_impute._estimation.survival.compatibility import check_cox_model
 from df_impute._formulas.formula import Formula
+from df_impute._imputation.outcome_models.kept_terms import warn_of_lost_terms
 from df_impute._numerics.linear.maximum_likelihood import ORDERED, check_family
 from df_impute.errors import DataError, SchemaError
 
@@ -46,6 +47,7 @@ def regress(
     description = ModelDescription.of(regression)
     pooled = regression.pooled()
     notes = [*regression.notes, *on_survival, *_cautions(estimator, regression)]
+    notes += _lost_terms(estimator, regression, pooled)
     if description.events is not None:
         notes.insert(0, f"{counted(description.events, 'event')}. Ties by Efron's method.")
 
@@ -100,6 +102,24 @@ def _cautions(estimator: Estimator, regression: Regression) -> list[str]:
         notes += estimate_warnings.rare_terms(regression.rare_terms)
         notes += estimate_warnings.dominated_terms(regression.dominated_terms, estimator.sample.df)
     return notes
+
+
+def _lost_terms(estimator: Estimator, regression: Regression, pooled: Pooled) -> list[str]:
+    """Warn of the products and curves that imputing has shrunk. Returns the notes."""
+    omissions = estimator.completed.omissions
+    if not omissions.kept_terms:
+        return []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.nan_to_num(np.abs(pooled.estimate / pooled.std_error))
+    largest: dict[object, float] = {}
+    for (name, *_), ratio in zip(pooled.keys, ratios, strict=True):
+        largest[name] = max(largest.get(name, 0), ratio)
+    sizes = {
+        term: max((largest.get(name, 0) for name in names), default=0)
+        for term, names in regression.groups.items()
+    }
+    formula, family = regression.formula, regression.family
+    return warn_of_lost_terms(omissions.kept_terms, formula, family, sizes, omissions.analyses)
 
 
 @dataclass(frozen=True, eq=False)
