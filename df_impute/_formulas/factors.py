@@ -218,11 +218,11 @@ class _ColumnFinder(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         match node:
-            case ast.Compare(ast.Name(id=alias), [_], [ast.Constant(value=str(text))]) if alias[
-                1:
-            ].isdigit():
-                node.comparators = [ast.Name(f"_text{len(self.compared)}", ast.Load())]
-                self.compared.append((self.names[int(alias[1:])], text))
+            case ast.Compare(ast.Name(id=alias), [_], [ast.Constant(value=str(text))]):
+                place = alias.removeprefix("_")
+                if place.isdigit():  # a column, by now renamed
+                    node.comparators = [ast.Name(f"_text{len(self.compared)}", ast.Load())]
+                    self.compared.append((self.names[int(place)], text))
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:

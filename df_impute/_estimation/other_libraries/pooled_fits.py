@@ -62,14 +62,15 @@ def _pooled(
         model = LibraryModel(statistics, model_based=not fit.sandwich)
         about = {"title": "Pooled estimates", "_model": model}
         notes = [*fit.notes, *_design_notes(fit, completed, sample)]
-        if fit.follow_up is not None and (pooled.between_variance > 0).any():
-            from df_impute._estimation.survival import compatibility  # loads formulaic
-
-            notes += compatibility.check_library_fit(completed, *fit.follow_up)
         if not sets_df and fit.clusters is not None and fit.df <= sample.df:
             notes.append(f"The fit's {fit.clusters:,} clusters allow {fit.df:,.0f} df.")
         elif not sets_df and np.isinf(min(fit.df, sample.df)):
             notes.append("The fits report no residual df, so they count as infinite. Set df=.")
+    follow_up = fit.follow_up if isinstance(fit, LibraryFit) else getattr(fit, "_follow_up", None)
+    if follow_up is not None and (pooled.between_variance > 0).any():
+        from df_impute._estimation.survival import compatibility  # loads formulaic
+
+        notes += compatibility.check_library_fit(completed, *follow_up)
     if not sets_df and (pooled.complete_df > sample.df).any():
         pooled = replace(pooled, complete_df=np.minimum(pooled.complete_df, sample.df))
         notes.append(f"The design allows {sample.df:,.0f} complete-data df.")

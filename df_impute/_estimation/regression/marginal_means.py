@@ -117,7 +117,7 @@ class _Predictor:
     def mean(self, scenario: Scenario, weights: Floats) -> Floats:
         """(classes,) NaN where the data do not determine it."""
         shares = weights / weights.sum()
-        mean = self.values(scenario) @ shares
+        mean: Floats = self.values(scenario) @ shares
         if not all(self._is_estimable(variant.x, weights != 0) for variant in scenario):
             return np.full(len(mean), np.nan)
         if self.drift is None:

@@ -84,16 +84,12 @@ def _bartlett(k: int, full: Likelihoods, null: Likelihoods) -> float:
     Where the plain test keeps its size the factor is 1, so that it agrees with other software.
     """
     factor = max(1 - (full.parameters - k / 2) / full.rows, 0.0)  # that of the linear model
-    if (
-        full.fit is not None
-        and null.fit is not None
-        and full.family in ("logit", "probit", "poisson")
-    ):
+    if full.fit and null.fit and full.family in ("logit", "probit", "poisson"):
         mean = null.fit.predict(null.fit.rows.x, offset=null.fit.rows.offset)
-        excess = _excess(full.fit.rows.x, mean, full.family) - _excess(
-            null.fit.rows.x, mean, full.family
-        )
-        factor = min(factor, k / (k + max(excess, 0)))
+        of_full = _excess(full.fit.rows.x, mean, full.family)
+        of_null = _excess(null.fit.rows.x, mean, full.family)
+        factor = min(factor, k / (k + max(of_full - of_null, 0)))
+    # How often the plain test would reject a true null at the 5% level.
     size = special.chdtrc(k, factor * special.chdtri(k, 0.05))
     return factor if size > TOLERATED_SIZE else 1.0
 

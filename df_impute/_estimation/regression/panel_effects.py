@@ -24,11 +24,15 @@ def quasi_demeaned(data: Rows, person: Ints) -> Rows:
     """
     plain = replace(data, weights=np.ones(len(person)))
     waves = np.bincount(person).astype(float)
+
+    # The regression within persons gives the variance of the noise.
     demeaned = within(plain, person)
     squares, x = _residual_squares(demeaned.x, demeaned.y, plain.weights)
     within_df = len(person) - len(waves) - x.shape[1]
 
-    mean_x, mean_y = _means(data.x, plain, person), _means(data.y - data.offset, plain, person)
+    # That between their means has the variance of the person effects in it too.
+    mean_x = _means(data.x, plain, person)
+    mean_y = _means(data.y - data.offset, plain, person)
     between_squares, x = _residual_squares(mean_x, mean_y, waves)
     between_df = len(waves) - x.shape[1]
     if min(within_df, between_df) < 1:

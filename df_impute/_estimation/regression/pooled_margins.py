@@ -21,7 +21,7 @@ from df_impute._estimation.regression.marginal_means import (
     margins,
     slope_of_log,
 )
-from df_impute._estimation.regression.pooled_regression import DomainData
+from df_impute._estimation.regression.pooled_regression import DomainData, sizes_of
 from df_impute._estimation.regression.single_fit import joint_covariance, no_spread
 from df_impute._numerics.linear.maximum_likelihood import WITH_CLASSES
 
@@ -108,10 +108,7 @@ class MarginRequest:
             gradients = sparse.block_diag([each.gradient for each in found])
             support = Support(regression.df_source, sparse.csr_array(gradients))
         df = np.repeat([each.df for each in found], count)
-        sizes = {
-            "n": np.repeat([float(len(problem.rows)) for problem in problems], count),
-            "weighted_n": np.repeat([problem.data.weights.sum() for problem in problems], count),
-        }
+        sizes = sizes_of(problems, count)
         return Analysis(keys, estimate, covariance, df, sizes, basis is not None, support)
 
     def _margins(

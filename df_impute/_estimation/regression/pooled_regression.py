@@ -46,6 +46,14 @@ class DomainData(NamedTuple):
     person: Ints | None
 
 
+def sizes_of(problems: list[DomainData], count: int) -> dict[str, Floats]:
+    """The rows and their weight, for each of `count` estimates in each domain."""
+    return {
+        "n": np.repeat([float(len(each.rows)) for each in problems], count),
+        "weighted_n": np.repeat([each.data.weights.sum() for each in problems], count),
+    }
+
+
 class Regression:
     """Holds no matrices: `problems` builds those of one frame at a time.
 
@@ -85,7 +93,8 @@ class Regression:
             raise DataError(
                 f"The model has {self.layout.size:,} parameters, and needs 1 to {MAX_COLUMNS:,}."
             )
-        if len(universe.domains) > (most := _MOST_COVARIANCES // self.layout.size**2):
+        most = _MOST_COVARIANCES // self.layout.size**2
+        if len(universe.domains) > most:
             raise DataError(
                 f"{self.layout.size:,} parameters in each of {len(universe.domains):,} domains are "
                 f"too many: the limit is {most:,} such domains. "
@@ -102,7 +111,10 @@ class Regression:
         if family == "negative_binomial":
             self.terms.append("(alpha)" if "alpha" in columns else "alpha")
         groups = {**{column: [column] for column in columns}, **self.matrix.groups}
-        self.groups = {k: [p + name for p in prefixes for name in v] for k, v in groups.items()}
+        self.groups = {
+            group: [prefix + name for prefix in prefixes for name in names]
+            for group, names in groups.items()
+        }
 
     @cached_property
     def outcome(self) -> OutcomeCoding:
@@ -114,10 +126,11 @@ class Regression:
         """The likelihood gives the variance, because nothing calls for a sandwich."""
         if self.robust is not None:
             return not self.robust
-        sample, schema = self.universe.sample, self.universe.schema
+        sample = self.universe.sample
         if sample.independent:
             return not self._counts_nothing()
-        return bool(self.effects and not sample.declared and not schema.group)
+        # Person effects allow for the only clusters that a bare panel has.
+        return bool(self.effects and not sample.declared and not self.universe.schema.group)
 
     @property
     def notes(self) -> list[str]:
@@ -161,41 +174,43 @@ class Regression:
                 for i, problem in enumerate(problems):
                     try:
                         fits.append(self._fit(problem, basis))
-                    except DataError as error:
+                    except DataError as error:  # the other domains may still have a fit
                         failures[i] = error
                         fits.append(unestimated(self.layout, basis))
                 if len(failures) == len(domains):
                     raise DataError(f"In {self.formula.text!r}: {failures[0]}")
                 flags.append(np.array([[f.aliased, f.entangled, f.unbounded] for f in fits]))
-                by_domain = [
-                    (fit.df, len(problem.rows), problem.data.weights.sum())
-                    for fit, problem in zip(fits, problems, strict=True)
-                ]
-                df, n, weighted_n = np.repeat(by_domain, len(self.terms), axis=0).T
                 estimate = np.concatenate([fit.estimate for fit in fits])
-                sizes = {"n": n, "weighted_n": weighted_n}
                 covariance = covariance_of(fits, basis)
+                df = np.repeat([fit.df for fit in fits], len(self.terms))
+                sizes = sizes_of(problems, len(self.terms))
                 yield Analysis(keys, estimate, covariance, df, sizes, not self.model_based)
 
         pooled = pool(analyses())
         if not self.model_based and self.layout.width:
             pooled = self._supported(pooled)
+        # A domain in which nobody was asked is left out, and is no failure.
         answered = pooled.sizes["n"] > 0
-        if failed := [i for i in failures if answered[i * len(self.terms)]]:
+        failed = [i for i in failures if answered[i * len(self.terms)]]
+        if failed:
             where = few([domains[i] for i in failed])
             warn(f"There is no fit for the domains {where}. {failures[failed[0]]}")
-        return pooled.blanked(self._unidentified(np.array(flags), failures)).take(
-            np.flatnonzero(answered)
-        )
+        shifted = self._unidentified(np.array(flags), failures)
+        return pooled.blanked(shifted).take(np.flatnonzero(answered))
 
     def _unidentified(self, flags: Mask, failures: dict[int, DataError]) -> Mask:
-        """Warn about the terms without an estimate. Returns those that changed their meaning."""
+        """Warn about the terms without an estimate. Returns those that changed their meaning.
+
+        `flags` is (frames, domains, 3, terms): aliased, entangled and unbounded.
+        """
         fitted = np.array([i not in failures for i in range(flags.shape[1])])
         aliased, entangled, unbounded = np.moveaxis(flags, 2, 0)
         always = aliased.all(axis=(0, 1))
         self.redundant_terms = np.array(self.terms)[always].tolist()
         # Where a reference level is absent, the other levels would be compared with a new one.
         shifted = (entangled & (aliased != always).any(axis=2, keepdims=True)).any(axis=0)
+        one_fit = flags.shape[:2] == (1, 1)
+        at_times = "" if one_fit else ", in some imputations or domains at least"
         within = " or does not vary within persons" if self.effects == "fixed" else ""
         if self.formula.survival:
             within = ", or does not vary within the strata or among those at risk"
@@ -208,7 +223,7 @@ class Regression:
             ),
             (
                 unbounded.any(axis=(0, 1)),
-                "They predict the outcome perfectly, in some imputations or domains at least. "
+                f"They predict the outcome perfectly{at_times}. "
                 "Merge rare levels, or drop the terms.",
             ),
         ]:
@@ -232,7 +247,10 @@ class Regression:
         width = self.layout.width
         columns = np.arange(self.layout.equations * width).reshape(self.layout.equations, width)
         domains, design = self._predictors()
-        source = self.df_source = Coefficients(design.df, self._predictors, columns)
+        source = Coefficients(design.df, self._predictors, columns)
+        self.df_source = source
+
+        # Each of these is (domains, terms). A bare term has no variance at all.
         usual = pooled.complete_df.reshape(len(domains), -1)
         effective = usual.copy()
         rare = np.zeros(usual.shape, dtype=bool)
@@ -241,11 +259,13 @@ class Regression:
             if np.isfinite(usual[i]).all():  # a domain without a fit has infinite df
                 each = source.each(domain, design)
                 effective[i, columns], rare[i, columns], bare[i, columns] = each
-        fewer = (effective < usual) & ~bare & ~np.isnan(pooled.estimate).reshape(usual.shape)
+        estimated = ~np.isnan(pooled.estimate).reshape(usual.shape)
+        bare &= estimated
+        fewer = (effective < usual) & estimated & ~bare
+
         self.rare_terms = self._fewest(effective, fewer & rare)
         self.dominated_terms = self._fewest(effective, fewer & ~rare)
         df = np.where(fewer & rare, effective, usual)
-        bare &= ~np.isnan(pooled.estimate).reshape(df.shape)
         if bare.any():
             warn(
                 f"No standard error for {few(np.array(self.terms)[bare.any(axis=0)])}: each "

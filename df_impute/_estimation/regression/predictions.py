@@ -213,9 +213,9 @@ def _warn_of_gaps(result: Estimates[Any], is_ratio: bool) -> None:
     absent = np.isnan(result.pooled.estimate)
     if absent.any():
         warn(
-            f"No estimate of {few(labels[absent])}. In some imputations or domains, a level or a "
-            "combination of levels has no rows or predicts the outcome perfectly, or the column is "
-            "collinear with others. Merge rare levels."
+            f"No estimate of {few(labels[absent])}. A level or a combination of levels has no "
+            "rows or predicts the outcome perfectly, in some imputation or domain at least, or the "
+            "column is collinear with others. Merge rare levels."
             + is_ratio
             * " A ratio needs positive means."
         )

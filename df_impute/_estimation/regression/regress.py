@@ -118,8 +118,9 @@ def _lost_terms(estimator: Estimator, regression: Regression, pooled: Pooled) ->
         term: max((largest.get(name, 0) for name in names), default=0)
         for term, names in regression.groups.items()
     }
-    formula, family = regression.formula, regression.family
-    return warn_of_lost_terms(omissions.kept_terms, formula, family, sizes, omissions.analyses)
+    return warn_of_lost_terms(
+        omissions.kept_terms, regression.formula, regression.family, sizes, omissions.analyses
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +166,8 @@ class RegressionModel:
     def likelihood_test(self, null: FittedModel, method: str, extra: int) -> JointTest:
         if not isinstance(null, RegressionModel):
             raise DataError("Fit both models with regress, or both with pool.")
-        ours, theirs = self.regression, null.regression
+        ours = self.regression
+        theirs = null.regression
         if not all(each.universe.sample.independent for each in (ours, theirs)):
             raise DataError(
                 f"{method} pools likelihood ratios, which weights, clusters and panels invalidate. "
@@ -178,10 +180,9 @@ class RegressionModel:
             )
         if len(ours.universe.domains) > 1:
             raise DataError(f'{method} compares two single models. Drop by=, or use method="D1".')
-        full, small = (
-            model_comparison.likelihoods(
-                method, r.layout, [each.data for [each], _ in r.problems()]
-            )
-            for r in (ours, theirs)
-        )
-        return model_comparison.likelihood_test(method, full, small)
+
+        def likelihoods(regression: Regression) -> model_comparison.Likelihoods:
+            frames = [problem.data for [problem], _ in regression.problems()]
+            return model_comparison.likelihoods(method, regression.layout, frames)
+
+        return model_comparison.likelihood_test(method, likelihoods(ours), likelihoods(theirs))

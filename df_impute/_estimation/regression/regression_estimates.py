@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from df_impute._arrays.array_types import Floats
 from df_impute._arrays.columns import Label
 from df_impute._estimation.estimates import Estimates
 from df_impute._estimation.hypothesis_tests.hypotheses import Constraints, Hypothesis
@@ -99,6 +100,15 @@ class RegressionEstimates(Estimates[Frame]):
     @property
     def _description(self) -> ModelDescription:
         return self._fitted.description
+
+    @property
+    def _follow_up(self) -> tuple[Floats, Floats] | None:
+        """The time and the event of each row of a Cox model, in its first frame."""
+        regression = self._fitted.regression
+        if regression.formula.survival is None:
+            return None
+        scene = next(regression.scenes())
+        return regression.formula.survival.read(scene.table, scene.rows)[:2]
 
     def _constraints(self, hypotheses: Sequence[Hypothesis | Sequence[Hypothesis]]) -> Constraints:
         spelled: list[Hypothesis] = []

@@ -91,6 +91,6 @@ def _at_each_value(focal: FocalColumn, columns: list[str]) -> tuple[Floats, Floa
             )
         distinct, rows = np.unique(column.values[scene.rows], return_index=True)
         values.append(distinct)
-        lines.append(matrix.build(scene.table, scene.rows)[np.ix_(rows, places)])
+        lines.append(matrix.build(scene.table, scene.rows)[rows][:, places])
     scores, rows = np.unique(np.concatenate(values), return_index=True)
     return scores, np.concatenate(lines)[rows]

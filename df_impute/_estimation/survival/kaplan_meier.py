@@ -50,12 +50,14 @@ class KaplanMeier:
     def _counts(self, weights: Floats) -> tuple[Floats, Floats]:
         """At each event time, the weight of the events and of those who live through it."""
         sets = self._sets
-        events = np.bincount(sets.bin, weights * sets.event, len(sets.times))
+        events = np.bincount(sets.bin, weights * sets.event, len(sets.times)).astype(float)
         censored = np.bincount(sets.bin, weights * (1 - sets.event), len(sets.times))
-        later = np.append(sets.from_on(events + censored)[1:], 0)
-        return np.asarray(events, dtype=float), censored + later
+        later: Floats = np.append(sets.from_on(events + censored)[1:], 0)
+        return events, censored + later
 
     @staticmethod
     def _curve(events: Floats, survivors: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.cumprod(np.where(events != 0, survivors / (events + survivors), 1))
+            return np.cumprod(
+                np.where(events != 0, survivors / (events + survivors), 1.0), dtype=float
+            )

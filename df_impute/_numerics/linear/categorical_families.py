@@ -31,14 +31,19 @@ class Ordered(Family):
         low, high = self._edges(parameters, rows)
         below, above = self._ratios(low, high)
         thresholds = np.zeros((len(low), self.classes + 1))
-        index, y = np.arange(len(low)), rows.y.astype(np.intp)
-        thresholds[index, y], thresholds[index, y + 1] = -below, above
+        index = np.arange(len(low))
+        y = rows.y.astype(np.intp)
+        # A row depends only on the two thresholds around its class. The outermost are infinite.
+        thresholds[index, y] = -below
+        thresholds[index, y + 1] = above
         return np.hstack([rows.x * (below - above)[:, None], thresholds[:, 1:-1]])
 
     def derivatives(self, parameters: Floats, rows: Rows) -> tuple[Floats, Floats]:
         low, high = self._edges(parameters, rows)
         below, above = self._ratios(low, high)
-        x, weights, y = rows.x, rows.weights, rows.y.astype(np.intp)
+        x = rows.x
+        weights = rows.weights
+        y = rows.y.astype(np.intp)
         # Minus the second derivatives by the lower edge, by the upper edge, and by both.
         lower = weights * below * (below + self._log_density_slope(low))
         upper = weights * above * (above - self._log_density_slope(high))
@@ -50,8 +55,11 @@ class Ordered(Family):
         gradient = np.append(
             (weights * (below - above)) @ x, by_threshold(weights * above, -weights * below)
         )
+
+        # The curvature has blocks for the slopes, for the thresholds, and for one of each.
         mixed = np.zeros((x.shape[1], self.classes - 1))
-        of_upper, of_lower = upper + both, lower + both
+        of_upper = upper + both
+        of_lower = lower + both
         for j, column in enumerate(x.T):
             mixed[j] = -by_threshold(column * of_upper, column * of_lower)
         neighbours = np.diag(self._by_class(y, both)[1:-1], 1)
@@ -69,9 +77,12 @@ class Ordered(Family):
         return np.asarray(np.bincount(y, values, self.classes), dtype=float)
 
     def _edges(self, parameters: Floats, rows: Rows) -> tuple[Floats, Floats]:
+        """(n,) the two values of the latent error between which each row's class lies."""
         thresholds = np.concatenate([[-np.inf], parameters[rows.x.shape[1] :], [np.inf]])
-        predictor, y = rows.predictor(parameters), rows.y.astype(np.intp)
-        low, high = thresholds[y] - predictor, thresholds[y + 1] - predictor
+        predictor = rows.predictor(parameters)
+        y = rows.y.astype(np.intp)
+        low = thresholds[y] - predictor
+        high = thresholds[y + 1] - predictor
         return np.maximum(low, -_FAR), np.minimum(high, _FAR)
 
     def _cdf(self, z: Floats) -> Floats:
@@ -114,9 +125,13 @@ class Multinomial(Family):
         return _expand(self._indicators(rows.y) - probabilities, rows.x)
 
     def derivatives(self, parameters: Floats, rows: Rows) -> tuple[Floats, Floats]:
-        x, weights, width = rows.x, rows.weights, rows.x.shape[1]
+        x = rows.x
+        weights = rows.weights
+        width = x.shape[1]
         probabilities = self.predict(parameters, x, rows.offset)[:, 1:]
         gradient = ((self._indicators(rows.y) - probabilities).T * weights) @ x
+
+        # The block of classes j and k has the weights p_j (1[j = k] - p_k).
         curvature = np.zeros((len(parameters),) * 2)
         step = max(256, 2**20 // max(len(parameters), 1))  # rows at a time, to bound the memory
         for first in range(0, len(x), step):

@@ -238,8 +238,6 @@ def fit_cox(
     weights = np.ones(len(x)) if weights is None else weights
     rows = Rows(x, risk_sets.event, weights, offset)
     penalty = np.broadcast_to(ridge, x.shape[1]).astype(float)
-    if start is not None and len(start) != len(penalty):
-        start = None
     # Centring changes no coefficient, and keeps the digits of the curvature.
     centred = replace(rows, x=x - x.mean(axis=0))
     return replace(newton(Cox(risk_sets), centred, penalty, start), rows=rows)

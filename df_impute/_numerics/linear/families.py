@@ -66,8 +66,9 @@ class Family(ABC):
 
 
 def _bordered(matrix: Floats, corner: float) -> Floats:
-    result = np.zeros((len(matrix) + 1,) * 2)
-    result[:-1, :-1], result[-1, -1] = matrix, corner
+    """The coefficients' curvature, with one more parameter that is orthogonal to them."""
+    result = np.pad(matrix, (0, 1))
+    result[-1, -1] = corner
     return result
 
 
@@ -164,6 +165,7 @@ def _mills(z: Floats) -> Floats:
 
 class Poisson(_SingleIndex):
     def start(self, rows: Rows) -> Floats:
+        # Least squares on the logs, with each count drawn towards the mean so that none is zero.
         mean = (rows.y + np.average(rows.y, weights=rows.weights)) / 2 + 0.01
         weights = rows.weights * mean
         return solve(gram(rows.x, weights), (weights * (np.log(mean) - rows.offset)) @ rows.x)
@@ -192,28 +194,38 @@ class NegativeBinomial(Family):
         return np.append(parameters[:-1], max(parameters[-1], self.FLOOR))
 
     def log_likelihoods(self, parameters: Floats, rows: Rows) -> Floats:
-        size, y = np.exp(-parameters[-1]), rows.y
+        size = np.exp(-parameters[-1])
+        y = rows.y
         log_odds = rows.predictor(parameters) + parameters[-1]
         ways = -special.betaln(size, y + 1) - np.log(size + y)
         return np.asarray(ways + y * log_odds - (size + y) * np.logaddexp(0, log_odds))
 
     def scores(self, parameters: Floats, rows: Rows) -> Floats:
-        size, y, mean = np.exp(-parameters[-1]), rows.y, np.exp(rows.predictor(parameters))
+        size = np.exp(-parameters[-1])
+        y = rows.y
+        mean = np.exp(rows.predictor(parameters))
         slope = size * (y - mean) / (size + mean)
         spread = special.digamma(size + y) - special.digamma(size) - np.log1p(mean / size)
         return np.column_stack([rows.x * slope[:, None], slope - size * spread])
 
     def derivatives(self, parameters: Floats, rows: Rows) -> tuple[Floats, Floats]:
-        size, y, mean = np.exp(-parameters[-1]), rows.y, np.exp(rows.predictor(parameters))
+        size = np.exp(-parameters[-1])
+        y = rows.y
+        mean = np.exp(rows.predictor(parameters))
         scores = self.scores(parameters, rows)
         gradient = rows.weights @ scores
+
+        # Minus the second derivative by log(alpha).
         counts, index = np.unique(y, return_inverse=True)  # trigamma is slow, and counts repeat
         bend = (special.polygamma(1, size) - special.polygamma(1, size + counts))[index]
         bend -= mean / (size * (size + mean)) + (y - mean) / (size + mean) ** 2
         corner = size**2 * (rows.weights @ bend) - gradient[-1]
         corner = max(corner, abs(gradient[-1]) / 2)  # far from the maximum it can be negative
         if parameters[-1] <= self.FLOOR and gradient[-1] < 0:
-            gradient[-1], corner = 0, rows.weights @ scores[:, -1] ** 2
+            # At the floor, only the coefficients move on.
+            gradient[-1] = 0
+            corner = rows.weights @ scores[:, -1] ** 2
+
         curvature = size * mean * (size + y) / (size + mean) ** 2
         return gradient, _bordered(gram(rows.x, rows.weights * curvature), corner)
 

@@ -77,7 +77,8 @@ class Fit:
     @cached_property
     def separated(self) -> bool:
         """Some rows are predicted perfectly: the last step still moved their predictor."""
-        if not (steps := self.drift[: len(self.coefficients)]).any():
+        steps = self.drift[: len(self.coefficients)]
+        if not steps.any():
             return False
         steps = steps.reshape(self.family.equations, -1)
         return bool(np.abs(self.rows.x @ steps.T)[self.rows.weights != 0].max() > 0.01)
@@ -104,9 +105,9 @@ class Fit:
         parameters = self.parameters if parameters is None else parameters
         rows = Rows(x, _class_codes(y, self.classes), np.ones(len(y)), offset)
         values = self.family.log_likelihoods(parameters, rows)
-        return (
-            values if self.classes is None else np.where(np.isin(y, self.classes), values, -np.inf)
-        )
+        if self.classes is None:
+            return values
+        return np.where(np.isin(y, self.classes), values, -np.inf)
 
     def scores(self) -> Floats:
         """(n, k) unweighted. `scores() @ covariance` are the rows' influence values."""
@@ -165,11 +166,12 @@ def fit(
         return Fit(model, rows, None, parameters, information, np.zeros(len(parameters)), True)
 
     counted = rows if weights.all() else rows.take(np.flatnonzero(weights))
-    size = len(penalty) + (family == "negative_binomial")
-    size += model.classes - 1 if isinstance(model, Ordered) else 0
-    penalty = np.pad(penalty, (0, size - len(penalty)))
-    fits = start is not None and len(start) == size
-    result = newton(model, counted, penalty, start if fits else None)
+    # Dispersion and thresholds follow the coefficients, and have no penalty.
+    if isinstance(model, NegativeBinomial):
+        penalty = np.append(penalty, 0)
+    elif isinstance(model, Ordered):
+        penalty = np.pad(penalty, (0, model.classes - 1))
+    result = newton(model, counted, penalty, start)
     return replace(result, rows=rows, classes=classes)
 
 
@@ -196,25 +198,32 @@ def newton(family: Family, rows: Rows, penalty: Floats, start: Floats | None) ->
             value = rows.weights @ family.log_likelihoods(parameters, rows)
         return float(value - penalty @ parameters**2 / 2)
 
-    if start is None or not np.isfinite(value := objective(start)):
-        start = family.start(rows)
-        value = objective(start)
-    parameters, total = start, rows.weights.sum()
+    parameters = start if start is not None and len(start) == len(penalty) else None
+    value = -np.inf if parameters is None else objective(parameters)
+    if parameters is None or not np.isfinite(value):
+        parameters = family.start(rows)
+        value = objective(parameters)
+
+    total = rows.weights.sum()
     converged = False
     for _ in range(_MAX_STEPS):
         gradient, curvature = family.derivatives(parameters, rows)
         gradient = gradient - penalty * parameters
         step = solve(curvature + np.diag(penalty), gradient)
-        if converged := bool(gradient @ step < 1e-12 * total):
+        # This is twice the gain that the step promises.
+        converged = bool(gradient @ step < 1e-12 * total)
+        if converged:
             parameters = family.confine(parameters + step)
             break
         slack = 1e-9 * (abs(value) + total)  # rounding error in the sum
         for halvings in range(40):
             trial = family.confine(parameters + step / 2**halvings)
-            if (reached := objective(trial)) >= value - slack:
-                parameters, value = trial, reached
+            reached = objective(trial)
+            if reached >= value - slack:
+                parameters = trial
+                value = reached
                 break
-        else:
+        else:  # no step ascends
             break
     information = family.information(parameters, rows) + np.diag(penalty)
     return Fit(family, rows, None, parameters, information, step, converged)

@@ -72,6 +72,13 @@ def test_another_outcome_is_refused_but_not_the_same_in_other_words(declared):
         renamed.regress("Surv(months, d) ~ x")
 
 
+def test_a_stated_model_counts_as_the_declaration(cohort):
+    stated = cohort.mi.impute(m=2, seed=1, n_jobs=1, analysis=MODEL)
+    stated[::-1].regress(MODEL)
+    with pytest.raises(dfi.DataError, match="not for"):
+        stated.regress("Surv(t, relapsed) ~ x")
+
+
 def test_what_we_did_not_impute_is_fitted(undeclared, cohort):
     undeclared.regress("Surv(t, d) ~ z + arm")
     dfi.MultiplyImputed.from_frames(list(undeclared), original=cohort).regress(MODEL)
@@ -84,8 +91,9 @@ def test_what_we_did_not_impute_is_fitted(undeclared, cohort):
     [
         lambda d, event: CoxPHFitter().fit(d[["t", event, "x"]], "t", event),
         lambda d, event: smf.phreg("t ~ x", d, status=d[event].astype(int)).fit(),
+        lambda d, event: d.mi.declare().regress(f"Surv(t, {event}) ~ x"),
     ],
-    ids=["lifelines", "statsmodels"],
+    ids=["lifelines", "statsmodels", "ours"],
 )
 def test_pool_says_so_too(undeclared, declared, fit):
     with pytest.warns(dfi.ImputationWarning, match="without the survival outcome"):
