@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from df_impute._arrays.array_types import Floats, Mask
 from df_impute._estimation.design.calibrated_frames import NEW_COLUMN, with_calibrated_weights
 from df_impute._estimation.design.sample import Sample
 from df_impute._files.archive import draft_of
@@ -72,7 +73,7 @@ def write(
         flag = file.limits.free_name(names[name], _FLAG_SUFFIX, file.columns)
         title = file.limits.cut(f"Imputation flag of {names[name]}", file.limits.longest_title)
         labels: dict[str | int | float, str] = {0: "Not imputed", 1: "Imputed"}
-        file.add(flag, ReleaseColumn(flag, title, cells.astype(np.float64), "nominal", labels))
+        file.add(flag, ReleaseColumn(flag, title, _flags(cells), "nominal", labels))
 
     commands = file.commands(path, release, sample, names, list(filled))
     with draft_of(path) as draft:
@@ -86,6 +87,16 @@ def write(
             f"{file.limits.program} and R order levels by their codes, so reorder them there."
         )
     return Commands("\n".join(commands))
+
+
+def _flags(filled: Mask) -> Floats:
+    """(m + 1, n) 0 or 1. The original has no flag where only some imputations open the question.
+
+    Other programs copy whatever the original holds into every imputation.
+    """
+    flags = filled.astype(np.float64)
+    flags[0, (filled != filled[0]).any(axis=0)] = np.nan
+    return flags
 
 
 def _names_in_file(

@@ -22,8 +22,8 @@ class Writer:
         self._library = library_of(frame)
         self._writers: dict[str, _ColumnWriter] = {}
 
-    def write(self, columns: Iterable[Column]) -> Any:
-        """A new frame with the values of these columns."""
+    def write(self, columns: Iterable[Column], keep_tags: bool = False) -> Any:
+        """A new frame with the values of these columns. The others lose their tags by default."""
         written = {}
         for column in columns:
             if column.name not in self._series or self.recorded[column.name].replaces_text:
@@ -34,7 +34,7 @@ class Writer:
                     self._library, self._series[column.name], self.recorded[column.name]
                 )
             written[column.name] = self._writers[column.name].write(column.values)
-        return self._library.assemble(self._untagged, written)
+        return self._library.assemble(self.frame if keep_tags else self._untagged, written)
 
     @cached_property
     def _untagged(self) -> Any:
