@@ -81,7 +81,8 @@ class Drawn:
     def stackable_source(self) -> Any:
         """The frame with its holes, and with numbers where the completed frames replace text."""
         recorded = self.validated.reading.table.values()
-        return self._writer.write(column for column in recorded if column.replaces_text)
+        as_numbers = [column for column in recorded if column.replaces_text]
+        return self._writer.write(as_numbers, keep_tags=True)
 
     def table(self, i: int, names: Iterable[str]) -> ArrayTable:
         names = list(names)
