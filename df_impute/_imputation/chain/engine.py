@@ -124,11 +124,6 @@ def _run_chain(
 ) -> Draws:
     memory.keep_freed_blocks()
     chain = Chain(plan, seed, progress.tick)
-    if start is None:
-        chain.start()
-    else:
-        chain.resume(start)
-    for sweep in range(sweeps if plan.steps else 0):
-        chain.sweep(first=start is None and sweep == 0)
+    chain.run(sweeps, start)
     draws = chain.draws()
     return replace(draws, values={name: narrowed(x) for name, x in draws.values.items()})
