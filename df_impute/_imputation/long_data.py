@@ -27,15 +27,15 @@ def warn_of_repeated_ids(frame: Any, schema: Declarations) -> None:
         if not isinstance(stored, Labels) and stored.exact:
             stored = stored.exact
         if isinstance(stored, Labels):
-            values = stored.codes[stored.codes >= 0]
+            values: Any = stored.codes[stored.codes >= 0]
         else:
             values = stored.values[~np.isnan(stored.values)]
         units[name] = len(np.unique(values))
         if units[name] >= _MOSTLY_DISTINCT * len(values):
             return  # it tells the rows apart
     # Of a person and a wave, the person has more values.
-    name = max(units, key=units.__getitem__, default=None)
-    if name is not None and units[name] > 1:
+    name = max(units, key=units.__getitem__, default="")
+    if units.get(name, 0) > 1:
         warn(
             f"The id {name!r} repeats: {len(frame):,} rows have {units[name]:,} values. ids= only "
             "carries it along, so draws and standard errors treat its rows as unrelated. For "

@@ -184,12 +184,12 @@ def _silence(questionnaire: Questionnaire, name: str, completed: ArrayTable) -> 
     rows = np.flatnonzero(questionnaire.resolved[name].missing)
     guard = Guard(questionnaire, name, rows)
     drawn_later = guard.affected - {name} - questionnaire.formulas.keys()
-    shares = {}
+    shares: dict[Node, float] = {}
     for condition, answered in guard.opened.items():
         if drawn_later.isdisjoint(condition.names):
             cells = {each: Cells.of(completed[each]) for each in condition.names}
             n_open = int(np.count_nonzero(truth(condition, cells)[rows] != NO))
-            shares[condition] = 1 - np.count_nonzero(answered[rows]) / max(n_open, 1)
+            shares[condition] = 1 - int(answered[rows].sum()) / max(n_open, 1)
     return shares
 
 

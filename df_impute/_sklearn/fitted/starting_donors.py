@@ -37,7 +37,7 @@ class StartingDonors:
         `holes` is (rows, features), and `uniforms` is (rows, CANDIDATES).
         """
         candidates = (uniforms * self._x.shape[1]).astype(np.intp)
-        chosen = candidates[:, 0].copy()
+        chosen: Ints = candidates[:, 0].copy()
         unknown = holes[:, self._design.sources]
         known = np.where(unknown, 0.0, self._terms_of(features, rows).T)
         counts = unknown.sum(axis=1)
