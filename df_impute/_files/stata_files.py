@@ -143,6 +143,8 @@ class StataFile:
             elif cells.any():
                 values[cells] = key
                 rules.append(f"{key}=.{spare_tag()}")
+                # Stata cannot mark a number as missing, so only a label tells it from an answer.
+                code = code._replace(label=code.label or "No answer")
             if code.label and (isinstance(key, str) or key == int(key)):
                 labels[key] = code.label
         if rules:

@@ -1,14 +1,17 @@
 """A file carries format 2 only where release 0.2.0 could not read it whole."""
 
 import json
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pytest
+from files.saved.make_format_2 import SCHEMA
 
 import df_impute as dfi
 
+SAVED = Path(__file__).parent / "saved"
 ROWS = np.arange(80)
 FRAME = pd.DataFrame(
     {
@@ -75,3 +78,28 @@ def test_the_format_of_a_schema(declared, expected):
     if expected == 1:  # release 0.2.0 would stop at a key that it does not know
         assert "factors" not in text
         assert "imputed" not in text
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("name", ["pandas", "polars", "piped"])
+def test_format_2_still_opens(name, library):
+    """These files are never made again: every release must read them as they are."""
+    loaded = dfi.load(SAVED / f"format_2_{name}.dfi", library=library)
+    expected = json.loads((SAVED / "format_2_expected.json").read_text())
+    rows = [i for i, months in enumerate(expected["months"]) if name != "piped" or months >= 20]
+    for frame, pay in zip(loaded, expected["pay"], strict=True):
+        assert [None if pd.isna(x) else x for x in frame["pay"]] == [pay[row] for row in rows]
+    result = loaded.mean("pay", where="months >= 20").to_frame()
+    assert [result["estimate"][0], result["std_error"][0]] == pytest.approx(expected["mean"])
+    assert loaded.schema.survival == ("months", "died")
+    assert loaded.schema.variable_labels == {"pay": "Net pay"}
+    if name != "piped":
+        assert loaded[0]["w"].sum() == pytest.approx(1000)
+        original = loaded.to_long(original=True)[:90]
+        skipped = dfi.Survey(original, dfi.Schema(skip_codes=[".i"])).missingness("pay")
+        assert skipped.to_frame()["skipped"][0] == 9  # every ninth row but row 36
+
+
+def test_a_format_2_schema_still_opens():
+    text = (SAVED / "format_2_schema.json").read_text("utf-8")
+    assert dfi.Schema.from_json(text) == dfi.Schema(**SCHEMA)

@@ -1,6 +1,8 @@
 """`imputed.write`: what another program finds in the file."""
 
 import datetime
+import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 
 import df_impute as dfi
 
+SAVED = Path(__file__).parent / "saved"
 ROWS = np.arange(120)
 HEALTH = ["poor", "fair", "good"]
 NUMBER = {"dta": "mi_m", "sav": "Imputation_"}
@@ -162,6 +165,7 @@ def test_cells_behind_a_closed_filter(tmp_path):
     assert (original.pay == "i").tolist() == (job == "no").tolist()
     for frame in frames:
         assert (frame.pay_imp[:20] == 1).tolist() == (frame.job[:20] == 2).tolist()
+    assert original.pay_imp.isna().tolist() == (frames[0].pay_imp != frames[1].pay_imp).tolist()
 
 
 @pytest.mark.parametrize(
@@ -275,3 +279,21 @@ def test_the_long_forms_keep_order_and_numbers(release, tmp_path):
         assert long.health.cat.categories.tolist() == HEALTH
         assert long.hours[120:240].tolist() == [float(x[:2]) for x in release[0]["hours"]]
         assert set(long.region.dropna()) == {10, 20}
+
+
+def test_r_gets_our_estimates_from_the_file(path):
+    """saved/release.R read both files with haven, and pooled with mice and with survey."""
+    imputed = dfi.load(SAVED / "format_1_pandas.dfi")
+    in_r = json.loads((SAVED / "release.json").read_text())[path.suffix[1:]]
+    imputed.write(path)
+    long = dfi.read(path).declare(ordinal="health")
+    number = NUMBER[path.suffix[1:]]
+    from_file = dfi.MultiplyImputed.from_long(
+        long.data, long.schema, imputation=number, key="mi_id"
+    )
+    in_memory = dfi.MultiplyImputed.from_frames(list(imputed))
+    for unweighted in (in_memory, from_file):
+        ours = unweighted.regress("health ~ age + sex", "ordered_logit").to_frame()
+        np.testing.assert_allclose(ours.estimate, in_r["polr"], atol=2e-3)
+    mean = imputed.mean("pay").to_frame()
+    np.testing.assert_allclose([mean.estimate[0], mean.std_error[0]], in_r["mean"], rtol=1e-8)
