@@ -16,7 +16,7 @@ _PAIRED = 40
 _FEWEST_ANSWERS = 10
 
 
-class CommonAnswers:
+class FrequentAnswers:
     """The common answers of the columns that have only a few."""
 
     def __init__(self, columns: Sequence[Column]) -> None:

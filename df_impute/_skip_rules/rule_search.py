@@ -13,7 +13,7 @@ from df_impute._arrays.columns import Column, Kind, Label
 from df_impute._schema.binding import literal
 from df_impute._schema.expressions import quote
 from df_impute._schema.questionnaire import Questionnaire
-from df_impute._skip_rules.answer_pairs import CommonAnswers
+from df_impute._skip_rules.answer_pairs import FrequentAnswers
 
 _COMPARE = {">=": np.greater_equal, ">": np.greater, "<=": np.less_equal, "<": np.less}
 _MAX_GROUPS = 128
@@ -99,7 +99,7 @@ def skip_rules(
     skipped = {name: table[name].skipped for name in steering}
     parents: dict[str, Sequence[str]] = dict(schema.parents)
     search = _RuleSearch(standard, skipped, set())
-    answers = CommonAnswers([table[name] for name in steering] if standard.alternatives else [])
+    answers = FrequentAnswers([table[name] for name in steering] if standard.alternatives else [])
     n_skipped = {name: np.count_nonzero(rows) for name, rows in skipped.items()}
 
     # A steering column has more answers than what it steers, so its own filter is found first.
@@ -233,7 +233,7 @@ class _RuleSearch:
         return chosen
 
     def disjunction(
-        self, answers: CommonAnswers, barred: set[str], answered: Mask, tests: list[_Test]
+        self, answers: FrequentAnswers, barred: set[str], answered: Mask, tests: list[_Test]
     ) -> list[_Test]:
         """The best `a or b` among the rows that `tests` leave open, if one is convincing."""
         open_ = ~np.logical_or.reduce([np.zeros_like(answered), *(test.closed for test in tests)])

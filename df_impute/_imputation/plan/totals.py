@@ -17,7 +17,7 @@ _BY_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Summand:
     """A column, and the factor with which it enters a total."""
 
     column: Column
@@ -51,7 +51,7 @@ class Total:
     """
 
     name: str | None
-    parts: Sequence[Part]
+    parts: Sequence[Summand]
     sums: Floats
 
     @property
@@ -73,7 +73,7 @@ def declared_totals(questionnaire: Questionnaire) -> Iterator[Total]:
         if factors is None:
             continue
         offset = factors.pop(None, 0.0)
-        parts = [Part(questionnaire.resolved[str(n)], f) for n, f in factors.items() if f]
+        parts = [Summand(questionnaire.resolved[str(n)], f) for n, f in factors.items() if f]
         if len(parts) > 1 and any((total.observed & part.column.missing).any() for part in parts):
             yield Total(name, parts, np.where(total.observed, total.values - offset, np.nan))
 
@@ -139,7 +139,7 @@ def _some(rows: Mask) -> Ints:
 
 def dummy_sets(columns: Sequence[Column], teaches: Mask | None) -> Iterator[Total]:
     """Sets of 0/1 columns of which exactly one is 1, in every row that has them all."""
-    parts = [Part(column) for column in columns if _is_dummy(column)]
+    parts = [Summand(column) for column in columns if _is_dummy(column)]
     if len(parts) < 2 or not any(part.column.missing.any() for part in parts):
         return
     rows = slice(None) if teaches is None else teaches
