@@ -106,7 +106,6 @@ def _start(draws: Draws, part: Part, plan: Plan) -> Draws:
         skipped={
             name: draws.skipped[name][at] for name, at in places.items() if name in draws.skipped
         },
-        traces={name: draws.traces.get(name, np.empty((0, 3))) for name in plan.order},
     )
 
 

@@ -84,14 +84,15 @@ class SplitRun:
             for part in self._parts(len(run.chains), sweeps, offered)
         ]
         runs = self._run(parts, n_jobs)
-        more = self._joined(runs, max(each.sweeps for each in runs), run)
+        longer = self._joined(runs, run.sweeps + max(each.sweeps for each in runs), run)
+        # The events of a column that no sweep draws again are still those of the first run.
         redrawn = {name for each in runs for name in each.iterated}
         chains = []
-        for old, new in zip(run.chains, more.chains, strict=True):
-            traces = {name: np.vstack((old.traces[name], x)) for name, x in new.traces.items()}
-            final = Counter({key: n for key, n in old.events.items() if key[0] not in redrawn})
-            chains.append(replace(new, traces=traces, events=new.events + final))
-        return replace(more, chains=chains, notes=run.notes, sweeps=run.sweeps + more.sweeps)
+        for old, new in zip(run.chains, longer.chains, strict=True):
+            events = {key: count for key, count in old.events.items() if key[0] not in redrawn}
+            events |= {key: count for key, count in new.events.items() if key[0] in redrawn}
+            chains.append(replace(new, events=Counter(events)))
+        return replace(longer, chains=chains, notes=run.notes)
 
     def _run(self, parts: Sequence[Part], n_jobs: int | None) -> list[Run]:
         return run_parts(parts, self.questionnaire.schema, self.request, n_jobs) if parts else []
@@ -124,6 +125,7 @@ class SplitRun:
         return Draws(
             values={name: values[inside[name]] for name, values in draws.values.items()},
             skipped={name: skipped[inside[name]] for name, skipped in draws.skipped.items()},
+            traces=draws.traces,  # which each group continues, and which tell it how far it is
             random_state=draws.random_states[number],
         )
 

@@ -177,7 +177,7 @@ class ColumnModel:
 
         # How near a row must be for a donor's value to stay as it is. A small move would smear a
         # heap, such as 40 hours. A wild value never moves.
-        is_heaped = np.isin(task.y, target.binning.masses)
+        is_heaped = np.isin(task.y, [mass.value for mass in target.binning.masses])
         self._stays_within = np.where(is_heaped, self.deviation / 2, 0.0)
         self._stays_within[task.tame_y != task.y] = np.inf
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import ArrayTable, Column
-from df_impute._imputation.chain.fallback import Fallback
+from df_impute._imputation.chain.fallback import Fallback, _BracketRegression
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.chain.state import State
 from df_impute._imputation.methods.task import Task
@@ -171,30 +171,29 @@ class _RowFallback(Fallback):
         self, fitted: FittedColumn, guard: Guard, state: State, row: int, rng: np.random.Generator
     ) -> None:
         self._fitted = fitted
-        # The brackets are the new row's, and the observed values those of the training rows.
-        target = replace(fitted.target, column=guard.column)
-        vars(target)["_distinct"] = fitted.target.support, fitted.target.counts
         nobody = np.empty(0, dtype=np.intp)
         predictors = state.layout.predictors(state.layout.mask(()))
-        task = Task(target, np.empty(0), nobody, np.array([row]), state.features, predictors, rng)
+        learned = fitted.target
+        task = Task(learned, np.empty(0), nobody, np.array([row]), state.features, predictors, rng)
         super().__init__(task, guard, state)
+        # The column's scale and values are those of the training rows, and the brackets the row's.
+        if not learned.column.kind.has_levels:
+            _ = self._known, self._tail_ends
+        task.target = replace(learned, column=guard.column)
+        vars(task.target)["_distinct"] = learned.support, learned.counts
 
     def value(self) -> float:
         return float(self(np.zeros(1, dtype=np.intp))[0])
 
     @cached_property
-    def _known(self) -> Floats:
-        support = self._fitted.target.support
-        return support if len(support) else self._fitted.model.from_scale(np.array([-1.0, 1.0]))
-
-    @cached_property
-    def _regression(self) -> Any:
+    def _regression(self) -> _BracketRegression:
         model = self._fitted.model
 
         def predict(rows: Ints) -> Floats:
             return np.asarray(model.indices(self.state.features, rows)[0])
 
-        return model.to_scale, model.from_scale, predict, max(model.deviation, 1e-3)
+        sigma = max(model.deviation, 1e-3)
+        return _BracketRegression(model.to_scale, model.from_scale, predict, sigma)
 
 
 def _comparable(column: Column, learned: Column) -> Floats:

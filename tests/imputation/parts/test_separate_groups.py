@@ -60,6 +60,9 @@ def test_a_questionnaire_by_group_is_valid_and_goes_on_after_loading(household, 
     np.testing.assert_allclose(
         longer._record.traces("pay")[:, -1], straight._record.traces("pay")[:, -1]
     )
+    further = household.impute(by="sex", iterations=5, **OPTIONS).resume(1, n_jobs=1)
+    assert_frame_equal(further[0], household.impute(by="sex", iterations=6, **OPTIONS)[0])
+    assert further._record.traces("pay").shape == (3, 6, 3)
     assert longer.diagnostics().to_frame().unfilled.sum() == 0
     opened = longer.shift("employed", by=1, where="sex == 'female'")
     household.schema.to_pandera("pandas", completed=True).validate(opened[0])
