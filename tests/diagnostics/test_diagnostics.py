@@ -150,6 +150,7 @@ def test_slow_chains_warn_and_can_be_continued():
 
     values = np.random.default_rng(0).normal(size=(400, 2))
     values[:200] = np.nan
+    values[-1] = 8  # models see a draw only within the observed range, which must reach past 5
     frame = pd.DataFrame(values, columns=["x", "y"])
     with pytest.warns(dfi.ImputationWarning, match=r"not mixed for 'x', 'y'.*resume"):
         imputed = frame.mi.impute(m=5, seed=1, method=sluggish)
@@ -169,7 +170,9 @@ def test_a_correlation_that_is_still_building_up_is_found():
     with pytest.warns(dfi.ImputationWarning, match="not mixed"):
         imputed = frame.mi.impute(m=15, seed=1, method="linear", iterations=10)
     ends = [line.get_ydata()[-1] for line in imputed.plot.traces("x").axes[2].lines]
-    assert ends == pytest.approx([d.x.corr(d.y) ** 2 for d in imputed], abs=1e-4)
+    # The trace sees the draws as the models do: within the observed range.
+    seen = [d.clip(frame.min(), frame.max(), axis=1) for d in imputed]
+    assert ends == pytest.approx([d.x.corr(d.y) ** 2 for d in seen], abs=1e-4)
 
 
 def simulated(rng, m, sweeps, columns, correlation):
