@@ -133,3 +133,12 @@ def test_a_known_cluster_gets_its_effect_and_predictors_are_obeyed():
     blind = dfi.Imputer(predictors={"y": ["area"]}, seed=1).fit(frame).transform(new)
     assert abs(blind.y.corr(frame.x)) < 0.1
     assert dfi.Imputer(columns="x", seed=1).fit(frame).transform(new).y.isna().all()
+
+
+def test_a_heap_is_not_smeared():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    hours = np.where(rng.random(3000) < 0.3, 40, 38 + 4 * x + rng.normal(0, 5, 3000))
+    frame = pd.DataFrame({"x": x, "hours": hours})
+    filled = dfi.Imputer(seed=1).fit(frame[:1500]).transform(frame[1500:].assign(hours=np.nan))
+    assert (filled.hours == 40).mean() == pytest.approx(0.3, abs=0.04)
