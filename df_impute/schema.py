@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from df_impute._frames import codebook_frames, spelling_out
-from df_impute._frames.libraries import library_of
+from df_impute._frames.libraries import library_of, names_of
 from df_impute._schema import codebook_rows, coercion, json_format
 from df_impute._schema.declarations import Declarations, SchemaFields
 from df_impute._schema.file_metadata import declarations_from_metadata
@@ -243,3 +243,15 @@ def declared_on(frame: Any, schema: Schema | None, declarations: Mapping[str, An
     if schema is not None and not isinstance(schema, Schema):
         raise SchemaError(f"Expected a dfi.Schema, and got {type(schema).__name__}.")
     return with_declarations(frame, Schema(), schema, declarations)[1]
+
+
+def after_pipe(schema: Schema, before: Any, after: Any) -> Schema:
+    """Without the descriptions of the columns that a function of the user's has dropped.
+
+    Beside a new column, one that is gone may have been renamed, and must not lose its codes.
+    """
+    old = set(names_of(before))
+    new = set(names_of(library_of(after).own(after)))
+    if not new < old:
+        return schema
+    return Schema._of(schema._declarations.without(old - new - {*schema.derived}))

@@ -1,6 +1,6 @@
 """Everything that an analyst can declare, checked as far as it can be without data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -10,10 +10,12 @@ from df_impute._arrays.columns import Label
 from df_impute._schema import coercion
 from df_impute._schema.compound_declarations import Brackets, Flags, Replicates
 from df_impute._schema.expressions import parse
-from df_impute._schema.keywords import ALL_COLUMNS, READERS, Code, Range
+from df_impute._schema.keywords import ALL_COLUMNS, CODE_KEYWORDS, KINDS, READERS, Code, Range
 from df_impute._schema.known_totals import Calibration
 from df_impute._schema.merging import merged
 from df_impute.errors import SchemaError, suggestion
+
+_DESCRIPTIONS = ("levels", "labels", "variable_labels", "file_codes")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -92,6 +94,15 @@ class Declarations(SchemaFields):
         if "invalid" in declared:  # which may go back to its default
             keywords["invalid"] = declared["invalid"]
         return type(self)(**keywords)
+
+    def without(self, names: Collection[str]) -> Self:
+        """Forget the kinds, labels and codes of these columns. Rules that name them stay."""
+        declared = self.declared()
+        for keyword in declared.keys() & {*KINDS, *CODE_KEYWORDS, *_DESCRIPTIONS}:
+            entries = declared[keyword]
+            kept = [name for name in entries if name not in names]
+            declared[keyword] = kept if keyword == "nominal" else {x: entries[x] for x in kept}
+        return type(self)(**declared)
 
     def __repr__(self) -> str:
         lines = [f"    {key}={value!r}," for key, value in self.declared().items()]
