@@ -13,7 +13,7 @@ from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation import tuning
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 
-_ROWS = 2000
+_ROWS = 500
 _COMPANIONS = 8
 
 
@@ -55,6 +55,12 @@ class FarRecipients:
     def _bits(self) -> Ints:
         return np.array([np.packbits(mark) for _, mark in self._marks])
 
+    @cached_property
+    def _numeric(self) -> Ints:
+        """The features of the columns that are numbers."""
+        table, places = self._layout.table, self._layout.place
+        return np.array([places[name] for name in places if not table[name].kind.has_levels])
+
     def _count(self, rows: Mask) -> Ints:
         counts: Ints = np.bitwise_count(self._bits & np.packbits(rows)).sum(axis=1)
         return counts
@@ -69,11 +75,7 @@ class FarRecipients:
         if len(donor_rows) < tuning.ENOUGH_DONORS:
             return False
         rows = np.concatenate((donor_rows, _some(marked)))
-        others = [
-            place
-            for other, place in layout.place.items()
-            if other not in (name, own) and not layout.table[other].kind.has_levels
-        ]
+        others = self._numeric[~np.isin(self._numeric, (layout.place[name], layout.place[own]))]
         x = np.nan_to_num(layout.observed.numbers[np.ix_(others, rows)]).astype(np.float64)
         values = column.values[rows]
         deviations = _deviations(values, x, n_donors=len(donor_rows))
