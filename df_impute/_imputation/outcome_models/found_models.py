@@ -20,6 +20,8 @@ from df_impute._imputation.request import Request
 _ENOUGH_HOLES = 0.03
 # Errors on a coarser scale cannot be told from normal ones, nor trusted to be so.
 _FEWEST_VALUES = 12
+# Donors who are matched on the outcome keep much of a curve, but little of a product.
+_WORTH_OF_A_SQUARE = 0.25
 
 
 class Discovery:
@@ -116,7 +118,8 @@ class Discovery:
             gain = 0.0
             for term, own_gain in zip(finding.terms, finding.gains, strict=True):
                 if covariates.intersection(map(self._source, term)):
-                    gain = max(gain, own_gain)
+                    is_square = len(set(term)) < len(term)
+                    gain = max(gain, own_gain * (_WORTH_OF_A_SQUARE if is_square else 1))
             if self._has_likelihood(name) and gain > max(ENOUGH_GAIN, finding.misfit):
                 self.compatible.append(self._blueprint(finding, covariates))
                 continue

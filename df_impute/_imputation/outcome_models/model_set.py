@@ -1,6 +1,7 @@
 """The outcome models of a plan, and how they bear on each column."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -67,9 +68,11 @@ class OutcomeModels:
             covariates = model.covariates.intersection(self.layout.roles.drawn)
             if any(self.request.method_for(name) != "auto" for name in covariates):
                 return True
-            # The first sweep flattens products and random slopes in every row with a hole.
+            if model.is_linear or not covariates:  # then the first sweep is nearly right
+                continue
+            # It flattens products and random slopes in every row with a hole.
             holes = np.any([self.layout.table[name].missing for name in covariates], axis=0)
-            if not model.is_linear and np.mean(holes) > _MANY_ROWS:
+            if np.mean(holes) > _MANY_ROWS:
                 return True
             y = model.response.read(self.links.questionnaire.known, self.layout.observed)
             rows = np.flatnonzero(self.layout.teaching(np.isfinite(y).all(axis=0)))
@@ -101,19 +104,30 @@ class OutcomeModels:
         pending = guard.unsettled - self.links.questionnaire.formulas.keys()
         for model in judges:
             # Only random effects make the rows of a unit independent, as their likelihood needs.
-            if (units and model.units is not units) or pending & (
-                model.design.reads | model.hidden
-            ):
+            is_pooled = units is not None and model.units is not units
+            if is_pooled or pending & (model.design.reads | model.hidden):
                 judges = ()
         if not judges:
             return [(rows, plain)]
-        linked = (*self.links.partners[name], *self.layout.schema.with_ancestors([name])[1:])
-        leaders = tuple(other for other in linked if other not in guard.unsettled)
-        sampler = CompatibleSampler(name, guard, self.layout, judges, own, leaders)
+
+        partners = [other for other in self.links.partners[name] if other not in guard.unsettled]
+        leaders = (*partners, *self.layout.schema.with_ancestors([name])[1:])
+        sampler = CompatibleSampler(name, guard, self.layout, judges, own, leaders, resamples=True)
         if units:
             return [(rows, sampler)]
-        defined = np.all([self._defined(model, name)[rows] for model in judges], axis=0)
-        parts = [(rows[defined], sampler), (rows[~defined], plain)]
+        judged = np.all([self._defined(model, name)[rows] for model in judges], axis=0)
+        if not any(len(model.design.stated) for model in judges):
+            for partner in partners:  # the last of a block is all but determined by the others
+                judged &= ~self.layout.table[partner].missing[rows]
+        # In a missed wave there is nothing to be compatible with. The outcomes follow afterwards.
+        silent = np.zeros(len(rows), dtype=bool)
+        if self.layout.schema.panel:
+            silent = ~np.any([model.answered[rows] for model in judges], axis=0)
+        parts = [
+            (rows[judged & ~silent], sampler),
+            (rows[judged & silent], replace(sampler, resamples=False)),
+            (rows[~judged], plain),
+        ]
         return [part for part in parts if len(part[0])]
 
     def _add(self, blueprint: Blueprint) -> None:
@@ -143,10 +157,10 @@ class OutcomeModels:
 
     def _usable(self, names: Sequence[str] | set[str]) -> Mask:
         """The features that may predict some of these columns, or any if none is drawn."""
-        predicting = self.layout.roles.predicting
         drawn = set(names).intersection(self.layout.roles.drawn)
-        allowed = [self.request.predictors.get(name, predicting) for name in drawn] or [predicting]
-        return self.layout.mask(set(predicting) & drawn.union(*allowed))
+        predicting = set(self.layout.roles.predicting)
+        allowed = [self.layout.allowed_predictors(name) for name in drawn] or [predicting]
+        return self.layout.mask(predicting & drawn.union(*allowed))
 
     def _judges(self, name: str) -> tuple[OutcomeModel, ...]:
         """The last model that has the column as a covariate, and all that condition on that one."""

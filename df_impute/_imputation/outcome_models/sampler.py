@@ -56,6 +56,8 @@ class CompatibleSampler:
         of those after it, so their product is a joint likelihood.
     own : the model of which this column is the outcome.
     leaders : the columns that were drawn just before it, and without regard to its old draws.
+    resamples : whether later sweeps choose among candidates. If not, no outcome was observed in
+        these rows, and the judges' outcomes are merely kept from predicting.
     """
 
     name: str
@@ -64,17 +66,13 @@ class CompatibleSampler:
     judges: tuple[OutcomeModel, ...]
     own: OutcomeModel | None
     leaders: tuple[str, ...] = ()
-
-    @property
-    def resamples(self) -> bool:
-        """Whether later sweeps choose among candidates by the outcomes' likelihood."""
-        return bool(self.judges)
+    resamples: bool = False
 
     @property
     def reads(self) -> set[str]:
         """The columns whose current values the draws depend on, beside the method's predictors."""
         # The current value is a candidate, so that every sweep can improve on the last.
-        return {self.name} if self.judges else set()
+        return {self.name} if self.resamples else set()
 
     def features(self, usable: Mask, later: bool) -> Mask:
         """The features for the column's method, in the first sweep or in `later` ones.
@@ -89,13 +87,18 @@ class CompatibleSampler:
 
     def later_donors(self, donors: Mask) -> Mask:
         """Without the outcome as a predictor, only all rows give a covariate's distribution."""
-        if not self.judges:
+        if not self.resamples:
             return donors
         asked = self.layout.teaching(~self.layout.table[self.name].skipped)
         if units := self.layout.unit_of(self.name):
             rows = np.flatnonzero(asked)
             asked = np.zeros_like(asked)
             asked[rows[np.unique(units.of_row[rows], return_index=True)[1]]] = True
+        elif panel := self.layout.schema.panel:
+            # Keep to the donors' waves. Rows of missed waves hold nothing but earlier draws.
+            waves = self.layout.table[panel[1]].values
+            informed = np.any([model.answered for model in self.judges], axis=0)
+            asked = donors | (asked & informed & np.isin(waves, np.unique(waves[donors])))
         return asked
 
     def draw(self, visit: Visit) -> Floats:
@@ -103,7 +106,7 @@ class CompatibleSampler:
         if self.own is not None:
             self._predict(visit, self.own)
         n_draws = int(visit.draw_of_row.max()) + 1
-        if not self.judges or visit.is_first:
+        if not self.resamples or visit.is_first:
             return visit.propose(np.arange(n_draws))
 
         candidates = visit.propose(np.tile(np.arange(n_draws), _CANDIDATES)).reshape(-1, n_draws)

@@ -25,7 +25,7 @@ _MOST_SLOPES = 3
 _CLEAR = 25.0
 _CLEAR_IF_PLAUSIBLE = 12.0
 # Smaller gains cannot be told from misfit, and on a large file every product would be clear.
-ENOUGH_GAIN = 0.015
+ENOUGH_GAIN = 0.025
 _HOPELESS = 3.0  # times the gain of the first product, which later ones will not make up
 # Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
 _CLEAR_SLOPE = 8.0
@@ -243,7 +243,27 @@ class TermScreen:
         drivers = np.vstack((np.ones(len(y)), drivers, np.abs(drivers)))
         sizes = np.abs(errors) / (np.abs(errors).mean() + 1e-12)
         spread = sizes.var() - _residuals(sizes[None], drivers).var() / (1 - len(drivers) / len(y))
-        return float(shape + 2 * max(spread, 0))
+        serial = self._serial_misfit(errors, rows) if slopes else 0.0
+        return float(shape + 2 * max(spread, 0) + serial)
+
+    def _serial_misfit(self, errors: Floats, rows: Ints) -> float:
+        """What random effects of persons miss where errors carry over from wave to wave.
+
+        Any column that persists too would seem to have a random slope.
+        """
+        waves = self.layout.waves
+        if waves is None:
+            return 0.0
+        rows = self.rows[rows]
+        by_row = np.full(len(waves.next) + 1, np.nan)  # the last stands for no wave
+        by_row[rows] = errors
+        following = waves.next[rows]
+        after_that = np.where(following >= 0, waves.next[following], -1)
+        near, far = ((errors - by_row[later]) ** 2 for later in (following, after_that))
+        both = ~np.isnan(near + far)
+        # Under autoregression, errors two waves apart differ by 1 + correlation times as much.
+        correlation = far[both].sum() / (near[both].sum() + 1e-12) - 1
+        return -float(np.log(1 - np.clip(correlation, 0, 0.99) ** 2))
 
     def _design(
         self, outcome: int, mains: list[int], pairs: list[tuple[int, int]], rows: Ints

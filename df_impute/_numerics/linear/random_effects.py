@@ -1,4 +1,4 @@
-"""Random effects for clusters, and for predictors with too many levels for dummies."""
+"""Random intercepts for clusters, and for predictors with too many levels for dummies."""
 
 import numpy as np
 
@@ -6,27 +6,30 @@ from df_impute._arrays.array_types import Floats, Ints
 
 
 def draw_effects(
-    residuals: Floats, levels: Ints, n_levels: int, weights: Floats, rng: np.random.Generator
+    residuals: Floats, levels: Ints, n_levels: int, rng: np.random.Generator
 ) -> Floats:
     """One posterior draw of each level's effect, under a one-way random effects model.
 
-    `weights` are Bayesian bootstrap weights, or all ones.
+    The rows have no bootstrap weights. A level's mean would follow its heavy rows, and as these
+    donate most, the draws would vary too little within the level.
     """
     counts = np.bincount(levels, minlength=n_levels)
-    seen, n = int(np.count_nonzero(counts)), len(levels)
-    if seen < 2 or n - seen < 2:
+    n_rows = len(levels)
+    n_seen = int(np.count_nonzero(counts))
+    if n_seen < 2 or n_rows - n_seen < 2:
         return np.zeros(n_levels)
-    centred = residuals - residuals.mean()
-    between = (np.bincount(levels, centred, n_levels) ** 2 / np.maximum(counts, 1)).sum()
-    within = max(centred @ centred - between, 0) / (n - seen)
-    typical_size = (n - counts @ counts / n) / (seen - 1)
-    variance = (between / rng.chisquare(max(seen - 1, 3)) - within) / typical_size
+
+    # The analysis of variance, with the mean square between levels drawn from its posterior.
+    mean = residuals.sum() / n_rows
+    centred = residuals - mean
+    means = np.bincount(levels, centred, n_levels) / np.maximum(counts, 1)
+    between = counts @ means**2
+    within = max(centred @ centred - between, 0) / (n_rows - n_seen)
+    typical_size = (n_rows - counts @ counts / n_rows) / (n_seen - 1)
+    variance = (between / rng.chisquare(max(n_seen - 1, 3)) - within) / typical_size
     if variance <= 0:
         return np.zeros(n_levels)
+
     shrinkage = variance * counts / (variance * counts + within + 1e-300)
-    totals = np.bincount(levels, weights, n_levels)
-    means = np.bincount(levels, weights * residuals, n_levels) / (totals + 1e-300)
-    # Bootstrap weights already vary each mean, so only the rest of the posterior variance is added.
-    rest = (1 - shrinkage) if weights.min() == weights.max() else (1 - shrinkage) ** 2
-    effects: Floats = shrinkage * means + np.sqrt(variance * rest) * rng.standard_normal(n_levels)
-    return effects
+    noise = np.sqrt(variance * (1 - shrinkage)) * rng.standard_normal(n_levels)
+    return np.asarray(shrinkage * (mean + means) + noise)

@@ -13,6 +13,8 @@ from df_impute._numerics.linear.ridge import Ridge
 from df_impute._numerics.linear.term_selection import WORKSPACE, add_terms, with_all_products
 from df_impute._runtime.caching import cached_property
 
+_ROWS_PER_TERM = 4
+
 
 class Index(NamedTuple):
     donors: Floats  # (outputs, donors)
@@ -38,27 +40,21 @@ class IndexModel:
         return self._ridge(self.task.design.terms, self.few, WORKSPACE)
 
     def fit(self, outputs: Floats, bend: bool = True) -> Index:
-        """Predict (outputs, donors), which should be standardised."""
-        if bend:
-            mains = self.task.design.terms
-            terms = with_all_products(mains, len(self.weights[self.few]))
-            if terms is not mains:
-                self.pilot = self._ridge(terms, self.few, WORKSPACE)
-        pilot = self.pilot
-        fitted = None
-        if bend and len(pilot.terms) > 1:
-            room = len(pilot.rows) // 4 - len(pilot.terms)
-            coefficients, fitted = add_terms(
-                pilot, self.task.design.knots, outputs[:, self.few], room
-            )
-        if fitted is None or self.full is not pilot:
-            coefficients, fitted = self.full.solve(outputs), None
-        if fitted is None or len(self.task.predictors.shrunken):
-            return self.index(*self.with_effects(outputs, coefficients))
-        return Index(fitted, pilot.predict(coefficients, self.task.recipients), len(pilot.terms))
+        """Predict (outputs, donors), which should be standardised.
+
+        With `bend`, products, powers and hinges join the main effects.
+        """
+        task = self.task
+        if bend and len(task.design.terms) > 1:
+            coefficients, fitted = self._bend(outputs[:, self.few])
+            if self.full is self.pilot and not len(task.predictors.shrunken):
+                recipients = self.pilot.predict(coefficients, task.recipients)
+                return Index(fitted, recipients, len(self.pilot.terms))
+        return self.index(*self.with_effects(outputs, self.full.solve(outputs)))
 
     @cached_property
     def full(self) -> Ridge:
+        """The fit to all donors, with the terms that the pilot has when this is first used."""
         if isinstance(self.few, slice):
             return self.pilot
         return self._ridge(self.pilot.terms, slice(None))
@@ -68,23 +64,18 @@ class IndexModel:
         task = self.task
         if not len(task.predictors.shrunken):
             return coefficients, []
-        levels = [
-            task.features.bins[task.donors, f].astype(np.intp) for f in task.predictors.shrunken
-        ]
-        effects = [
-            np.zeros((len(outputs), task.features.n_bins[f])) for f in task.predictors.shrunken
-        ]
-        offset = np.zeros_like(outputs)
-        for last in (False, True):
+        shrunken = task.predictors.shrunken
+        levels = [task.features.bins[task.donors, f].astype(np.intp) for f in shrunken]
+        effects = [np.zeros((len(outputs), task.features.n_bins[f])) for f in shrunken]
+        offset = np.zeros_like(outputs)  # the sum of all effects
+        for is_last in (False, True):
             residuals = outputs - self.full.fitted(coefficients)
             for level, effect in zip(levels, effects, strict=True):
                 offset -= effect[:, level]
-                for output, own in enumerate(residuals - offset):
-                    effect[output] = draw_effects(
-                        own, level, effect.shape[1], self.weights, task.rng
-                    )
+                for output, left in enumerate(residuals - offset):
+                    effect[output] = draw_effects(left, level, effect.shape[1], task.rng)
                 offset += effect[:, level]
-            if not last:
+            if not is_last:
                 coefficients = self.full.solve(outputs - offset)
         return coefficients, effects
 
@@ -120,11 +111,24 @@ class IndexModel:
 
     def prefers_logs(self) -> bool:
         """Whether positive values fit better on the log scale, by the Box-Cox likelihood."""
-        y, weights = self.task.tame_y[self.few], self.pilot.weights
-        (plain, _, scale), logs = standardised(y), np.log(y)
+        y = self.task.tame_y[self.few]
+        weights = self.pilot.weights
+        plain, _, scale = standardised(y)
+        logs = np.log(y)
         scales = np.concatenate((plain, logs[None] - logs.sum() / len(y)))
         raw, logged = (scales - self.pilot.fitted(self.pilot.solve(scales))) ** 2 @ weights
-        return bool(logged * np.exp(2 * (logs @ weights) / weights.sum()) < raw * scale**2)
+        geometric_mean = np.exp((logs @ weights) / weights.sum())  # puts both in y's own units
+        return bool(logged * geometric_mean**2 < raw * scale**2)
+
+    def _bend(self, outputs: Floats) -> tuple[Floats, Floats]:
+        """Add terms to the pilot. Gives its coefficients, and its fitted values."""
+        task = self.task
+        if not task.is_rough:
+            terms = with_all_products(task.design.terms, outputs.shape[1])
+            if terms is not task.design.terms:
+                self.pilot = self._ridge(terms, self.few, WORKSPACE)
+        room = len(self.pilot.rows) // _ROWS_PER_TERM - len(self.pilot.terms)
+        return add_terms(self.pilot, task.design.knots, outputs, room)
 
     def _ridge(self, terms: Floats, donors: Ints | slice, room: int = 0) -> Ridge:
         task = self.task

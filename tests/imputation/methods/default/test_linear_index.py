@@ -131,11 +131,9 @@ def test_em_gives_the_closed_form_for_a_monotone_pattern(rng):
     assert covariance[0, 1] == pytest.approx(slope * x.var(), abs=2e-3)
 
 
-@pytest.mark.parametrize("bootstrap", [False, True])
-def test_drawn_effects_have_the_posterior_spread(bootstrap, rng):
+def test_drawn_effects_have_the_posterior_spread(rng):
     levels, true = np.repeat(np.arange(2000), 8), rng.normal(0, 0.5, 2500)
-    weights = rng.exponential(size=16_000) if bootstrap else np.ones(16_000)
-    effects = draw_effects(true[levels] + rng.normal(size=16_000), levels, 2500, weights, rng)
+    effects = draw_effects(true[levels] + rng.normal(size=16_000), levels, 2500, rng)
     posterior_variance = 1 / (8 + 1 / 0.25)
     assert ((effects - true)[:2000] ** 2).mean() == pytest.approx(2 * posterior_variance, rel=0.15)
     assert effects[2000:].std() == pytest.approx(0.5, rel=0.15)
