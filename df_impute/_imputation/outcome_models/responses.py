@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from df_impute._arrays.columns import ArrayTable
 from df_impute._arrays.grouping import cross
 from df_impute._formulas.model_columns import ModelColumns
 from df_impute._numerics.binning import NO_FENCES, Features, Fences
-from df_impute._numerics.linear.cox import RiskSets, fit_cox
+from df_impute._numerics.linear.cox import Cox, RiskSets, fit_cox
 from df_impute._numerics.linear.families import Family, Gaussian, Logit, Poisson, Probit, Rows
 from df_impute._numerics.linear.maximum_likelihood import fit
 from df_impute._numerics.linear.term_table import matrix
@@ -33,6 +33,9 @@ _LINEARISED: dict[str, Logit | Probit | Poisson] = {
 }
 WITH_RANDOM_EFFECTS = ("gaussian", *_LINEARISED)
 _RIDGE = 0.1  # on standardised terms, which may be collinear
+_COX_RIDGE = 1.0  # which also holds a level without events finite
+# Newton's method converges quadratically, so a step of one standard error ends far nearer still.
+_LAST_STEP = 1.0
 
 
 class Response(ABC):
@@ -135,12 +138,27 @@ class SurvivalResponse(Response):
     family: str = "cox"
 
     def read(self, cells: Mapping[str, Cells], features: Features) -> Floats:
+        if self._whole is not None:
+            return self._whole[0]
         table = {
             name: replace(column, values=cells[name].values.astype(np.float64))
             for name, column in self.table.items()
         }
-        follow_up = self.outcome.read(table)
-        return np.stack((follow_up.time, follow_up.event))
+        return np.stack(self.outcome.read(table)[:2])
+
+    @cached_property
+    def _whole(self) -> tuple[Floats, RiskSets] | None:
+        """The outcome and its risk sets, if it has no holes and so never changes."""
+        if any(column.missing.any() for column in self.table.values()):
+            return None
+        y = np.stack(self.outcome.read(self.table)[:2])
+        return y, self._risk_sets(y)
+
+    def _risk_sets(self, y: Floats) -> RiskSets:
+        """Of the rows that have a time and an event."""
+        timed = ~np.isnan(y).any(axis=0)
+        strata = None if self.strata is None else cross([self.strata[timed]], timed.sum())[0]
+        return RiskSets(y[0, timed], y[1, timed], strata)
 
     def scores(self, y: Floats) -> Floats:
         """The martingale residuals of a model without terms."""
@@ -154,15 +172,14 @@ class SurvivalResponse(Response):
     ) -> tuple[Floats, LogLikelihood]:
         # Rows outside the fit join the risk sets without weight, and so get their baseline too.
         timed: Mask = ~np.isnan(y).any(axis=0)
-        strata = None if self.strata is None else cross([self.strata[timed]], timed.sum())[0]
         places = (np.cumsum(timed) - 1)[rows]
         weights = np.zeros(np.count_nonzero(timed))
         weights[places] = rng.standard_exponential(len(rows))
         terms = np.zeros((len(weights), len(x) - 1))
         terms[places] = x[1:].T
 
-        risk_sets = RiskSets(y[0, timed], y[1, timed], strata)
-        coefficients = fit_cox(terms, risk_sets, weights, ridge=1.0).coefficients
+        risk_sets = self._risk_sets(y) if self._whole is None else self._whole[1]
+        coefficients = _cox_coefficients(terms, risk_sets, weights)
         baseline = np.full(len(timed), np.nan)
         baseline[timed] = risk_sets.cumulative_hazard(terms @ coefficients, weights)
         return np.append(0, coefficients), partial(_cox_log_likelihoods, y[1], baseline)
@@ -173,6 +190,28 @@ def _log_likelihoods(
 ) -> Floats:
     data = Rows(np.empty((len(rows), 0)), y[rows], np.ones(len(rows)), offset=predictor)
     return family.log_likelihoods(dispersion, data)
+
+
+def _cox_coefficients(x: Floats, risk_sets: RiskSets, weights: Floats) -> Floats:
+    """A few plain Newton steps on (rows, terms), or else the careful fit that costs thrice that."""
+    family = Cox(risk_sets)
+    rows = Rows(x, risk_sets.event, weights)
+    coefficients = np.zeros(x.shape[1])
+    penalty = _COX_RIDGE * np.eye(x.shape[1])
+    earlier = np.inf
+    with np.errstate(all="ignore"):
+        while True:
+            gradient, curvature = family.derivatives(coefficients, rows)
+            gradient = gradient - penalty @ coefficients
+            step = np.linalg.solve(curvature + penalty, gradient)
+            length = gradient @ step  # in squared standard errors
+            if not 0 <= length < earlier / 2:
+                break
+            coefficients = coefficients + step
+            if length < _LAST_STEP:
+                return coefficients
+            earlier = length
+    return fit_cox(x, risk_sets, weights, ridge=_COX_RIDGE).coefficients
 
 
 def _cox_log_likelihoods(event: Floats, baseline: Floats, predictor: Floats, rows: Ints) -> Floats:

@@ -19,7 +19,7 @@ from df_impute._imputation.outcome_models.outcome_model import ModelDraw, Outcom
 from df_impute._imputation.outcome_models.own_prediction import OwnPrediction
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 
-_CANDIDATES = 16
+_CANDIDATES = 12
 _IMPOSSIBLE = -1e9  # for a term that is undefined, which favours no candidate
 _Shared = TypeVar("_Shared")
 

@@ -17,7 +17,8 @@ from df_impute._numerics.linear.algebra import solve
 Linearise: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """From the linear predictor of a model that is not gaussian to a working outcome and weights."""
 
-_ROUNDS = 4
+_RIDGE = 0.1  # as the terms may be collinear
+_ROUNDS = 3
 _LINEARISED_ROUNDS = 7
 
 
@@ -58,7 +59,7 @@ class _Estimate(NamedTuple):
 
     def pulls(self, coefficients: Floats) -> Floats:
         """(units, q): Z' inv(V) times the residuals. Times the covariance, the expected effects."""
-        return self.whitened @ np.append(-coefficients, 1)
+        return self.whitened[:, :, -1] - self.whitened[:, :, :-1] @ coefficients
 
 
 def draw_mixed(
@@ -130,11 +131,12 @@ def _least_squares(
     squares = sums.by_unit[:, :, varying]
     inverse = np.linalg.inv(variance * np.eye(len(varying)) + squares @ covariance)
     whitened = inverse @ sums.by_unit
-    absorbed = np.tensordot(sums.by_unit, covariance @ whitened, axes=([0, 1], [0, 1]))
+    width = len(sums.overall)
+    absorbed = sums.by_unit.reshape(-1, width).T @ (covariance @ whitened).reshape(-1, width)
     cross = (sums.overall - absorbed) / variance
-    # A slight ridge, as the terms may be collinear.
-    ridge = np.diag(np.append(0, np.full(len(cross) - 2, 0.1 / variance)))
-    of_coefficients = solve(cross[:-1, :-1] + ridge, np.eye(len(ridge)))
+    ridge = np.eye(width - 1) * (_RIDGE / variance)
+    ridge[0, 0] *= 1e-6  # the constant is all but free
+    of_coefficients = np.linalg.inv(cross[:-1, :-1] + ridge)
     return _Estimate(of_coefficients @ cross[:-1, -1], of_coefficients, whitened, inverse)
 
 
@@ -165,7 +167,7 @@ def _scoring_step(
     of_terms = estimate.whitened[:, :, :-1]
     precision = of_terms[:, :, varying]
     expected = precision - of_terms @ estimate.covariance @ of_terms.mT
-    score = (pulls.T * weights) @ pulls - np.tensordot(weights, expected, axes=1)
+    score = (pulls.T * weights) @ pulls - (expected.T @ weights).T
 
     flat = precision.reshape(-1, q * q)
     information = ((flat.T * weights) @ flat).reshape(q, q, q, q).transpose(0, 2, 1, 3)
