@@ -34,7 +34,7 @@ from df_impute._weighting.doubly_robust import MethodName
 from df_impute._weighting.working_models import ModelName
 from df_impute.estimable import CompleteCases, Estimable
 from df_impute.imputed import MultiplyImputed
-from df_impute.schema import AnySchema, Schema, with_declarations
+from df_impute.schema import AnySchema, Schema, after_pipe, with_declarations
 
 if TYPE_CHECKING:
     from df_impute._response_model.posterior import ResponseModel
@@ -129,11 +129,14 @@ class Survey(Estimable[Frame]):
         50
         """
         if self._sample.calibration is None:
-            return self._changed(function(self.data, *args, **kwargs), self._schema)
+            result = function(self.data, *args, **kwargs)
+            result = library_of(result).own(result)
+            return self._changed(result, after_pipe(self._schema, self._frame, result))
         piped, sample = calibrated_frames.piped(
             self._as_given, self._sample, lambda frame: function(frame, *args, **kwargs)
         )
-        return self._changed(piped.frame(0), self._schema, sample)
+        result = piped.frame(0)
+        return self._changed(result, after_pipe(self._schema, self._frame, result), sample)
 
     def calibrate(
         self,

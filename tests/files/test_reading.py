@@ -320,3 +320,10 @@ def test_from_metadata_orders_a_scale_with_only_its_ends_labelled(tmp_path):
     frame, metadata = pyreadstat.read_sav(path, apply_value_formats=True)
     shares = frame.mi.declare(dfi.Schema.from_metadata(metadata)).proportion("q")
     assert shares.labels == ["q[left]", "q[1]", "q[2]", "q[right]"]
+
+
+def test_pipe_may_drop_a_described_column_but_not_rename_it(gss):
+    survey = dfi.read(gss)
+    assert holes(survey.pipe(lambda d: d[["x", "hours"]]), "hours") == (10, 30)
+    with pytest.raises(dfi.SchemaError, match="no column 'hours'"):
+        survey.pipe(lambda d: d.rename(columns={"hours": "time"}))
