@@ -5,23 +5,41 @@ theme:
 nav:
   - Tutorial: index.md
   - Coming from other tools: coming-from.md
-  - Manual:
-      - The schema: schema.md
-      - Frames as you load them: loading.md
-      - Imputation methods: methods.md
-      - Analysis: analysis.md
-      - Tests of hypotheses: tests.md
-      - Diagnostics: diagnostics.md
+  - Recipes:
+      - A paper from start to finish: paper.md
+      - A cohort with a Cox model: survival.md
+      - A trial with dropout: trials.md
+      - Pupils in schools: multilevel.md
+      - A scale with a sum score: scales.md
+      - An agency's release: releasing.md
+  - Preparing data:
+      - Reading files and frames: loading.md
+      - Declaring the questionnaire: schema.md
+  - Imputing:
+      - Choosing how to impute: methods.md
+      - Interactions and curves: interactions.md
+      - Checking imputations: diagnostics.md
+      - Updating a published imputation: updating.md
       - Saving and exporting: saving.md
-      - Weighting: weighting.md
-      - Ordinal items and evaluation: ordinal.md
+      - Large data and clusters: scaling.md
+  - Estimating:
+      - Means, shares and tables: analysis.md
+      - Regression: regression.md
+      - Tests and contrasts: tests.md
+      - Calibration: calibration.md
+      - Tables for a paper: tables.md
+  - Special methods:
+      - Adjusting a mean for nonresponse: weighting.md
+      - Ordinal items, and comparing methods: ordinal.md
       - Missing-indicator regression: missing-indicator.md
       - Unit nonresponse: response-model.md
       - scikit-learn: scikit-learn.md
-      - Scaling: scaling.md
   - Evidence:
+      - How the default works: default.md
       - Validity: validity.md
+      - Other studies: other-studies.md
       - Speed: speed.md
+  - Glossary: glossary.md
   - API reference: api.md
   - Architecture: architecture.md
 plugins:

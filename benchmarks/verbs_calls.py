@@ -51,6 +51,29 @@ class Inputs:
     def imputer(self):
         return dfi.Imputer(self.survey.schema, iterations=1, seed=1).fit(self.frame)
 
+    @cached_property
+    def cohort(self):
+        """The amount as a follow-up time, and taking part as its event."""
+        survey = self.survey.declare(survival=(self.amount, "took_part"))
+        answered = np.isfinite(np.asarray(self.frame[self.amount], dtype=float))
+        rows = np.flatnonzero(answered)
+        survey = survey.pipe(
+            lambda frame: frame.iloc[rows] if hasattr(frame, "iloc") else frame[rows]
+        )
+        return survey.impute(self.m, iterations=1, columns=[self.rating], **SEEDED)
+
+    @cached_property
+    def totals(self):
+        """Population counts of the groups, a little off the sample's."""
+        frame = self.shape.frame
+        counts = frame.groupby(self.by, observed=True)[self.declared["weights"]].sum()
+        return {self.by: (counts * np.linspace(0.9, 1.1, len(counts))).to_dict()}
+
+    @cached_property
+    def written(self):
+        self.imputed[:1].write(path := self.path.with_suffix(".dta"), shorten_labels=True)
+        return path
+
     def building(self, name):
         """A call that builds one of the above anew, and keeps it for the later calls."""
         self.survey  # noqa: B018 (declared off the clock)
@@ -94,6 +117,10 @@ def regression(family):
     return prepare
 
 
+def of_the_amount(verb):
+    return lambda x: partial(getattr(x.imputed, verb), x.amount, by=x.by)
+
+
 def evaluate(x):
     return partial(x.survey.evaluate, x.rating, "cart", mechanisms="mar", repeats=2, m=2, **SEEDED)
 
@@ -133,6 +160,10 @@ CALLS = {
         x.survey.response_model, f"took_part ~ {x.terms}", chains=2, iterations=50, **SEEDED
     ),
     "Survey.impute": lambda x: x.building("imputed"),
+    "Survey.impute by": lambda x: partial(x.survey.impute, x.m, by=x.by, iterations=1, **SEEDED),
+    "Survey.impute keep": lambda x: partial(x.survey.impute, keep=x.imputed, **SEEDED),
+    "Survey.calibrate": lambda x: partial(x.survey.calibrate, x.totals),
+    "Survey.complete_cases": lambda x: partial(x.survey.complete_cases().regress, x.formula),
     **{f"Survey.impute {name}": method(name) for name in dfi.methods.NAMES},
     "MultiplyImputed.__iter__": lambda x: partial(list, map(len, x.imputed)),
     "MultiplyImputed.__repr__": lambda x: x.imputed.__repr__,
@@ -162,6 +193,29 @@ CALLS = {
         x.imputed.regress, f"{x.amount} ~ {x.category}"
     ),
     **{f"MultiplyImputed.regress {family}": regression(family) for family in FAMILIES},
+    "MultiplyImputed.regress cox": lambda x: partial(
+        x.cohort.regress, f"Surv({x.amount}, took_part) ~ {x.covariate} + {x.rating}"
+    ),
+    "MultiplyImputed.survival": lambda x: partial(x.cohort.survival, by=x.rating),
+    "MultiplyImputed.ratio": lambda x: partial(
+        x.imputed.ratio, x.amount, x.declared["weights"], by=x.by
+    ),
+    **{f"MultiplyImputed.{name}": of_the_amount(name) for name in ("std", "gini", "poverty")},
+    "MultiplyImputed.crosstab": lambda x: lambda: x.imputed.crosstab(x.rating, x.by).test(),
+    "MultiplyImputed.estimate": lambda x: partial(
+        x.imputed.estimate, lambda frame, weights: weights @ frame["took_part"].to_numpy()
+    ),
+    "MultiplyImputed.summary": lambda x: partial(
+        shown, partial(x.imputed.summary, [x.amount, x.rating, x.covariate], by="took_part")
+    ),
+    "MultiplyImputed.calibrate": lambda x: lambda: x.imputed.calibrate(x.totals).mean(x.amount),
+    "MultiplyImputed.write": lambda x: partial(
+        x.imputed.write, x.path.with_suffix(".sav"), shorten_labels=True
+    ),
+    "read": lambda x: partial(dfi.read, x.written),
+    "table": lambda x: partial(shown, partial(dfi.table, {"Imputed": x.fit})),
+    "Estimates.predictions": lambda x: partial(x.fit.predictions, x.rating),
+    "Estimates.effects": lambda x: partial(x.fit.effects, x.rating),
     "MultiplyImputed.missing_indicator": lambda x: partial(
         x.imputed.missing_indicator, x.formula, ignore_design=True, **SEEDED
     ),
@@ -198,11 +252,15 @@ CALLS = {
 
 
 def uncovered():
-    """The public verbs that no call times. Those inherited from other libraries do not count."""
-    public = {"load", "d_statistic"} | {
+    """The public verbs that no call times. Those inherited from other libraries do not count.
+
+    The estimators of a `Survey` are those of its imputations, on one frame.
+    """
+    public = {"load", "read", "table", "d_statistic"} | {
         f"{owner.__name__}.{name}"
         for owner in CLASSES
         for name, member in inspect.getmembers(owner, inspect.isroutine)
         if not name.startswith("_") and member.__module__.startswith("df_impute")
+        if member is not getattr(dfi.MultiplyImputed, name, None) or owner is not dfi.Survey
     }
     return sorted(public - {name.split()[0] for name in CALLS})

@@ -37,6 +37,6 @@ class Avoidance:
 
         def clash(which: Ints, values: Floats) -> Mask:
             answers = np.maximum(self._answers.coded(values), 0).astype(np.uint64)
-            return (ruled_out[which] >> answers & np.uint64(1)).astype(bool)
+            return np.asarray(ruled_out[which] >> answers & np.uint64(1), dtype=bool)
 
         return clash

@@ -60,6 +60,7 @@ class JointParts:
             for count in (*_NEIGHBOURS, _STRANGERS):
                 n_batches = 1 + len(waiting) * count * len(values) // _TERMS_AT_ONCE
                 for which in np.array_split(waiting, n_batches):
+                    chosen: Ints
                     if count == _STRANGERS:
                         chosen = rng.integers(len(donors), size=(len(which), count))
                     else:

@@ -138,9 +138,10 @@ class Step:
         return np.where(self.guard.allows(state, rows, values), values, np.nan)
 
     def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
-        if self.units is None:
-            heads, draw_of_row, allows = rows, np.arange(len(rows)), None
-        else:
+        heads = rows
+        draw_of_row: Ints = np.arange(len(rows))
+        allows = None
+        if self.units is not None:
             heads, draw_of_row, allows = self._by_unit(context, rows, self.units)
         propose = partial(self._allowed, context, phase, heads, allows=allows)
         if self.sampler is None or phase == "start":
@@ -198,7 +199,9 @@ class Step:
         proposed = draw(which)
         allowed = allows(which, proposed)
         chance = self.guard.preference(state, task.recipients[which], proposed)
-        clashes = self.avoidance and self.avoidance.clashes(state.features, task.recipients)
+        clashes = None
+        if self.avoidance is not None:
+            clashes = self.avoidance.clashes(state.features, task.recipients)
         if chance is None and clashes is None and np.count_nonzero(allowed) == len(which):
             return proposed
 

@@ -164,9 +164,8 @@ class ColumnSteps:
             yield holes, donors
             return
         waves = self.table[panel[1]]
-        n_terms = min(
-            np.count_nonzero(~self.layout.redundant[self.layout.design.sources]), MAX_TERMS
-        )
+        in_use = ~self.layout.redundant[self.layout.design.sources]
+        n_terms = min(int(in_use.sum()), MAX_TERMS)
         needed = tuning.ENOUGH_DONORS
         if len(waves.support) > 2:
             needed = max(needed, tuning.WAVE_DONORS_PER_TERM * n_terms)

@@ -6,8 +6,6 @@ import numpy as np
 
 from df_impute._arrays.array_types import Ints
 from df_impute._imputation import tuning
-from df_impute._imputation.chain.guard import Guard
-from df_impute._imputation.chain.joint_parts import JointParts
 from df_impute._imputation.chain.steps import Step
 from df_impute._imputation.methods import registry
 from df_impute._imputation.outcome_models.model_set import OutcomeModels
@@ -15,19 +13,13 @@ from df_impute._imputation.plan.changing_rows import changing_rows
 from df_impute._imputation.plan.column_steps import ColumnSteps
 from df_impute._imputation.plan.far_recipients import FarRecipients
 from df_impute._imputation.plan.feature_layout import Feature, FeatureLayout
+from df_impute._imputation.plan.joint_draws import plan_joint_draws
 from df_impute._imputation.plan.linked_columns import Links
 from df_impute._imputation.plan.roles import assign_roles
-from df_impute._imputation.plan.totals import (
-    Total,
-    check_not_summed_over_holes,
-    declared_totals,
-    dummy_sets,
-)
 from df_impute._imputation.plan.visit_order import components, visiting_order
 from df_impute._imputation.request import Request
 from df_impute._numerics.binning import NO_FENCES
 from df_impute._schema.questionnaire import Questionnaire
-from df_impute._schema.three_valued_logic import UNKNOWN
 
 
 class Plan:
@@ -55,7 +47,9 @@ class Plan:
         self.methods: dict[str, str] = {}
         self.predictors: dict[str, list[str]] = {}
         far = FarRecipients(layout)
-        joint = self._joint_parts()
+        joint = plan_joint_draws(request, links, self.targets)
+        for name, parts in joint.items():
+            self.notes[name] = f"drawn with the other parts of {parts.total.name or 'one answer'}"
         for place, name in enumerate(self.order):
             target, pending = self.targets[name], set(self.order[place + 1 :])
             self.methods[name], method = registry.choose(request.method_for(name), target)
@@ -126,49 +120,6 @@ class Plan:
         names = {feature.source for feature in self._features(step)} | step.guard.names
         names.update(self.questionnaire.schema.parents.get(step.name, ()))
         return names | step.sampler.reads if step.sampler else names
-
-    def _joint_parts(self) -> dict[str, JointParts]:
-        """For each part of a known total, what draws it together with the others."""
-        questionnaire, layout = self.questionnaire, self.layout
-        totals = list(declared_totals(questionnaire))
-        for total in totals:
-            check_not_summed_over_holes(total, questionnaire.table[str(total.name)].decimals)
-        if layout.by_default:
-            totals += dummy_sets([self.table[name] for name in layout.place], layout.teaches)
-
-        found: dict[str, JointParts] = {}
-        for total in totals:
-            drawn = [part.column.name for part in total.parts if part.column.missing.any()]
-            if drawn and all(self._can_join(name, total) and name not in found for name in drawn):
-                found |= dict.fromkeys(drawn, self._joint(total, drawn))
-                note = f"drawn together with the other parts of {total.name or 'one answer'}"
-                self.notes |= dict.fromkeys(drawn, note)
-        return found
-
-    def _can_join(self, name: str, total: Total) -> bool:
-        """A method of the user's own is always called. Only the default looks for dummies."""
-        if name not in self.roles.drawn or self.layout.unit_of(name):
-            return False
-        method = self.request.method_for(name)
-        return method == "auto" if total.name is None else isinstance(method, str)
-
-    def _joint(self, total: Total, drawn: list[str]) -> JointParts:
-        questionnaire, layout = self.questionnaire, self.layout
-        has_holes = np.any([part.column.missing for part in total.parts], axis=0)
-        # Where a filter is still open, it is not known which parts there are.
-        is_open = np.any([questionnaire.known[n].asked == UNKNOWN for n in total.names], axis=0)
-        rows = np.flatnonzero(has_holes & ~is_open & ~np.isnan(total.sums))
-        hidden = {*total.names, *questionnaire.descendants(total.names)} - {total.name}
-        allowed = set.intersection(*map(layout.allowed_predictors, drawn))
-        usable = layout.mask(allowed - hidden) & ~layout.redundant
-        for name in drawn:
-            usable |= layout.context_of(name) & ~layout.redundant
-        guards = [Guard(questionnaire, name, rows, total.names) for name in total.names]
-        teaches = layout.teaching(np.ones(len(has_holes), dtype=bool))
-        target = self.targets[drawn[0]]
-        pairs = [pair for name in drawn for pair in self.links.never_meet.get(name, ())]
-        pairs = [pair for pair in pairs if total.name and pair.second.name in total.names]
-        return JointParts(total, rows, target, layout.predictors(usable), guards, teaches, pairs)
 
     def _wild_notes(self) -> dict[str, str]:
         note = "has wild values, which its models and those of others saw just past the rest"

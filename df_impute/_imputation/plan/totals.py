@@ -38,7 +38,8 @@ class Summand:
         """The nearest values that the column can hold."""
         numbers = terms / self.factor
         if self.column.kind.has_levels:
-            return np.abs(numbers[..., None] - self.numbers).argmin(axis=-1).astype(np.float64)
+            nearest = np.abs(numbers[..., None] - self.numbers).argmin(axis=-1)
+            return np.asarray(nearest, dtype=np.float64)
         decimals = self.column.decimals
         return (numbers if decimals is None else np.round(numbers, decimals)) + 0.0  # never -0.0
 
@@ -106,7 +107,7 @@ def check_not_summed_over_holes(total: Total, decimals: int | None) -> None:
     """Refuse a total that software made from the answered parts. It says nothing of the others."""
     terms = total.observed_terms()
     holes = np.isnan(terms)
-    complete = _some(~holes.any(axis=0))
+    complete = _some(holes.sum(axis=0) == 0)
     rows = _some(holes.any(axis=0) & ~holes.all(axis=0) & ~np.isnan(total.sums))
     if not len(rows) or not len(complete):
         return
@@ -176,10 +177,12 @@ def _exclusive_set(first: int, bits: Ints, free: Mask, ones: Mask, seen: Mask) -
         whole = seen[members].all(axis=0)
         if np.count_nonzero(whole) < tuning.ENOUGH_DONORS:
             return []
-        if ones[members].any(axis=0)[whole].all():
-            # A rare level may be unseen among the rows that have all the others.
-            for other in candidates[
-                ~(bits[candidates] & np.bitwise_or.reduce(bits[members])).any(1)
-            ]:
-                members += [int(other)] if other == members[-1] + 1 else []
-            return members
+        if (ones[members].sum(axis=0)[whole] == 1).all():
+            break
+
+    # The last levels may be so rare that no row with all the dummies has them.
+    exclusive = ~(bits[candidates] & np.bitwise_or.reduce(bits[members])).any(axis=1)
+    for other in candidates[exclusive].tolist():
+        if other == members[-1] + 1:
+            members.append(other)
+    return members

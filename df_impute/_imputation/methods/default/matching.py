@@ -143,7 +143,7 @@ def _slopes(residuals: Floats, is_amount: bool) -> Floats:
         return residuals / (variances + _LEAST_CLASS_VARIANCE)  # type: ignore[no-any-return]
     deviation = float(variances[0, 0]) ** 0.5 + 1e-9
     standard = np.minimum(np.maximum(residuals / deviation, -_LARGEST_RESIDUAL), _LARGEST_RESIDUAL)
-    return standard / deviation
+    return np.asarray(standard / deviation)
 
 
 @lean_kernel
