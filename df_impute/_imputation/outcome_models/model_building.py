@@ -10,7 +10,7 @@ from df_impute._formulas.model_columns import ModelColumns, Piece, Term
 from df_impute._imputation.methods.task import MAX_TERMS
 from df_impute._imputation.outcome_models.model_design import ModelDesign
 from df_impute._imputation.outcome_models.outcome_model import OutcomeModel
-from df_impute._imputation.outcome_models.responses import WITH_RANDOM_EFFECTS, Response
+from df_impute._imputation.outcome_models.responses import WITH_RANDOM_EFFECTS, Response, has_value
 from df_impute._imputation.outcome_models.sampler import hidden_features
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.linked_columns import Links, inputs_of
@@ -89,7 +89,7 @@ def build(blueprint: Blueprint, links: Links, usable: Mask, most: int = MAX_TERM
     usable = usable & ~layout.redundant & ~hidden_features(layout, hidden, follows_persons)
     usable &= ~_restating_covariates(blueprint, links)
     y = response.read(questionnaire.known, layout.observed)
-    rows = np.flatnonzero(layout.teaching(np.isfinite(y).all(axis=0)))
+    rows = np.flatnonzero(layout.teaching(has_value(y)))
     room = response.information(y[:, rows]) // _OBSERVATIONS_PER_TERM - len(stated)
     if blueprint.covariates is None:
         room = max(room, 5)  # these terms are the model itself

@@ -13,6 +13,7 @@ from df_impute._imputation.outcome_models.found_models import Discovery
 from df_impute._imputation.outcome_models.kept_terms import PlanRecord
 from df_impute._imputation.outcome_models.model_building import Blueprint, build, source_of
 from df_impute._imputation.outcome_models.outcome_model import OutcomeModel
+from df_impute._imputation.outcome_models.responses import has_value
 from df_impute._imputation.outcome_models.sampler import CompatibleSampler, hidden_features
 from df_impute._imputation.outcome_models.stated_models import stated_blueprints
 from df_impute._imputation.plan.linked_columns import Links
@@ -75,7 +76,7 @@ class OutcomeModels:
             if np.mean(holes) > _MANY_ROWS:
                 return True
             y = model.response.read(self.links.questionnaire.known, self.layout.observed)
-            rows = np.flatnonzero(self.layout.teaching(np.isfinite(y).all(axis=0)))
+            rows = np.flatnonzero(self.layout.teaching(has_value(y)))
             scores = model.response.scores(y[:, rows])
             if any(_steers(scores, self.layout.table[name].missing[rows]) for name in covariates):
                 return True

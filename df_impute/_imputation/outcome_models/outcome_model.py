@@ -8,7 +8,7 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._imputation.chain.state import State
 from df_impute._imputation.outcome_models.model_design import ModelDesign
-from df_impute._imputation.outcome_models.responses import LogLikelihood, Response
+from df_impute._imputation.outcome_models.responses import LogLikelihood, Response, has_value
 from df_impute._imputation.plan.nesting import Units
 from df_impute._numerics.linear.mixed_model import MixedDraw, draw_mixed
 from df_impute.errors import DataError
@@ -57,7 +57,7 @@ class OutcomeModel:
     def draw(self, state: State, rng: np.random.Generator, completed: bool) -> "ModelDraw":
         """Draw the parameters. If `completed`, the imputed outcomes are learned from too."""
         y = self.response.read(state.cells, state.features)
-        usable = np.isfinite(y).all(axis=0) & (completed | self.answered)
+        usable = has_value(y) & (completed | self.answered)
         rows = self._row_order[usable[self._row_order]]
         x = self.design.values(state, rows)
         defined = np.isfinite(x[len(self.design.table) :]).all(axis=0)

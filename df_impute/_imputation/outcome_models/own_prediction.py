@@ -36,7 +36,7 @@ class OwnPrediction:
         # (q, rows): how far a row's prediction follows each sum of its person's residuals.
         uncertainty = drawn.mixed.uncertainty[self._person] / drawn.mixed.variance
         self._gains = np.einsum("rab,br->ar", uncertainty, self._varying)
-        self._leverage = self._fitted * np.vecdot(self._gains, self._varying, axis=0)
+        self._leverage = self._fitted * (self._gains * self._varying).sum(axis=0)
 
     def values(self, state: State) -> Floats:
         """(rows,) for all rows of the frame."""

@@ -156,7 +156,7 @@ class SurvivalResponse(Response):
 
     def _risk_sets(self, y: Floats) -> RiskSets:
         """Of the rows that have a time and an event."""
-        timed = ~np.isnan(y).any(axis=0)
+        timed = has_value(y)
         strata = None if self.strata is None else cross([self.strata[timed]], timed.sum())[0]
         return RiskSets(y[0, timed], y[1, timed], strata)
 
@@ -171,7 +171,7 @@ class SurvivalResponse(Response):
         self, x: Floats, y: Floats, rows: Ints, rng: np.random.Generator
     ) -> tuple[Floats, LogLikelihood]:
         # Rows outside the fit join the risk sets without weight, and so get their baseline too.
-        timed: Mask = ~np.isnan(y).any(axis=0)
+        timed = has_value(y)
         places = (np.cumsum(timed) - 1)[rows]
         weights = np.zeros(np.count_nonzero(timed))
         weights[places] = rng.standard_exponential(len(rows))
@@ -183,6 +183,11 @@ class SurvivalResponse(Response):
         baseline = np.full(len(timed), np.nan)
         baseline[timed] = risk_sets.cumulative_hazard(terms @ coefficients, weights)
         return np.append(0, coefficients), partial(_cox_log_likelihoods, y[1], baseline)
+
+
+def has_value(y: Floats) -> Mask:
+    """(rows,): where all parts of an outcome that was read are there."""
+    return np.asarray(np.isfinite(y).all(axis=0))
 
 
 def _log_likelihoods(
@@ -204,7 +209,7 @@ def _cox_coefficients(x: Floats, risk_sets: RiskSets, weights: Floats) -> Floats
             gradient, curvature = family.derivatives(coefficients, rows)
             gradient = gradient - penalty @ coefficients
             step = np.linalg.solve(curvature + penalty, gradient)
-            length = gradient @ step  # in squared standard errors
+            length = float(gradient @ step)  # in squared standard errors
             if not 0 <= length < earlier / 2:
                 break
             coefficients = coefficients + step

@@ -17,6 +17,7 @@ from df_impute._imputation.chain.state import State
 from df_impute._imputation.outcome_models.model_design import MovingTerms
 from df_impute._imputation.outcome_models.outcome_model import ModelDraw, OutcomeModel
 from df_impute._imputation.outcome_models.own_prediction import OwnPrediction
+from df_impute._imputation.outcome_models.responses import has_value
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 
 _CANDIDATES = 12
@@ -140,7 +141,7 @@ class CompatibleSampler:
         # A unit's covariate is drawn whatever its effects are. That needs their uncertainty under
         # the current values, and leaves the drawn effects out of date.
         drawn = self._shared(visit, model, make, alone=of_units)
-        telling = np.isfinite(drawn.y[:, visit.rows]).all(axis=0)
+        telling = has_value(drawn.y[:, visit.rows])
         telling &= completed | model.answered[visit.rows]
         rows, draw_of_row = visit.rows[telling], visit.draw_of_row[telling]
         scores = np.zeros(candidates.shape)
@@ -159,7 +160,7 @@ class CompatibleSampler:
             )
             if of_units:
                 varying = fixed[model.varying]
-                found = _of_units(drawn, predictors, varying, rows, draw_of_row, scores.shape[1])
+                found = _of_units(drawn, predictors, varying, rows, draw_of_row, len(scores[0]))
                 return np.fmax(found, _IMPOSSIBLE)
             found = drawn.log_likelihoods(predictors.ravel(), repeated)
         scores[:, draw_of_row] = np.fmax(found, _IMPOSSIBLE).reshape(_CANDIDATES, -1)

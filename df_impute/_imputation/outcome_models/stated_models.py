@@ -8,6 +8,7 @@ import numpy as np
 from df_impute._arrays.array_types import Ints
 from df_impute._arrays.grouping import cross
 from df_impute._formulas.model_columns import ModelColumns, Piece, StatedModel
+from df_impute._formulas.random_terms import split_random_terms
 from df_impute._imputation.outcome_models.model_building import Blueprint
 from df_impute._imputation.outcome_models.responses import (
     FAMILIES,
@@ -47,8 +48,6 @@ def read_analysis(
 
 def undeclared_group(analysis: str | Sequence[str] | None, schema: Declarations) -> str | None:
     """The column in ``(x | school)``, if it has yet to be declared as group=."""
-    from df_impute._formulas.random_terms import split_random_terms
-
     groups = (split_random_terms(text).group for text in _formulas(analysis))
     person = schema.panel[0] if schema.panel else None
     return None if schema.group else next((g for g in groups if g and g != person), None)

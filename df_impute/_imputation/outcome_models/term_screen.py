@@ -25,11 +25,10 @@ _MOST_SLOPES = 3
 _CLEAR = 25.0
 _CLEAR_IF_PLAUSIBLE = 12.0
 # Smaller gains cannot be told from misfit, and on a large file every product would be clear.
-ENOUGH_GAIN = 0.025
+ENOUGH_GAIN = 0.03
 _HOPELESS = 3.0  # times the gain of the first product, which later ones will not make up
 # Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
 _CLEAR_SLOPE = 8.0
-_ENOUGH_FROM_A_SLOPE = 0.02
 
 
 @dataclass(frozen=True)
@@ -285,7 +284,7 @@ class TermScreen:
                 self._residuals[outcome], self._clipped[factors], self.known[outcome],
                 units.of_row[self.rows],
             )  # fmt: skip
-            clear = (z > _CLEAR_SLOPE**0.5) & (gains > _ENOUGH_FROM_A_SLOPE)
+            clear = (z > _CLEAR_SLOPE**0.5) & (gains > ENOUGH_GAIN)
             chosen = _largest(gains, clear, _MOST_SLOPES)
             if gains[chosen].sum() > sum(best[2]):
                 best = (units, factors[chosen].tolist(), gains[chosen].tolist())

@@ -90,7 +90,7 @@ def draw_mixed(
     else:
         variance = 1.0
         sums = _cross_products(x, *linearise(np.zeros(len(y))), varying, starts)
-    covariance = np.eye(len(varying)) * variance / 10
+    covariance: Floats = np.eye(len(varying)) * variance / 10
 
     for _ in range(_ROUNDS if linearise is None else _LINEARISED_ROUNDS):
         estimate = _least_squares(sums, varying, covariance, variance)
