@@ -20,6 +20,7 @@ from df_impute._evaluation.variable_importance import variable_importance
 from df_impute._files.reading_files import read_file
 from df_impute._frames.libraries import Frame, library_of
 from df_impute._imputation.impute import impute
+from df_impute._imputation.outcome_models.stated_models import undeclared_group
 from df_impute._imputation.parts.updating import Published
 from df_impute._missingness.missingness import Missingness, missingness
 from df_impute._runtime.seeds import Seed
@@ -223,7 +224,7 @@ class Survey(Estimable[Frame]):
         columns: Names | None = None,
         exclude: Names | None = None,
         predictors: Names | Mapping[Any, Names] | None = None,
-        analysis: str | None = None,
+        analysis: str | Sequence[str] | None = None,
         family: str | None = None,
         by: Names | None = None,
         keep: MultiplyImputed[Any] | None = None,
@@ -247,9 +248,10 @@ class Survey(Estimable[Frame]):
             Columns that are neither filled nor used as predictors.
         predictors : list or dict, optional
             The columns that may predict, for all columns or for some.
-        analysis : str, optional
-            A regression formula that the draws must be compatible with. State it when incomplete
-            covariates enter your model through products or powers.
+        analysis : str or list of str, optional
+            A regression formula that the draws must be compatible with, or one for each outcome.
+            It may have products, splines, an outcome ``Surv(time, event)``, or random effects
+            such as ``(x | school)``, which also declares ``group="school"``.
         family : {"gaussian", "logit", "probit", "poisson", "negative_binomial"}, optional
             That model's family. By default logit for a binary outcome, and otherwise gaussian.
         by : str or list of str, optional
@@ -277,9 +279,11 @@ class Survey(Estimable[Frame]):
         """
         if keep is not None and not isinstance(keep, MultiplyImputed):
             raise TypeError("keep= takes the result of impute. Open a saved one with dfi.load.")
+        group = undeclared_group(analysis, self._schema)
+        survey = self if group is None else self.declare(group=group)
         drawn = impute(
-            self._frame,
-            self._validated,
+            survey._frame,
+            survey._validated,
             m,
             seed=seed,
             method=method,
@@ -294,7 +298,7 @@ class Survey(Estimable[Frame]):
             iterations=iterations,
             n_jobs=n_jobs,
         )
-        return MultiplyImputed(drawn, self._schema, self._sample)
+        return MultiplyImputed(drawn, survey._schema, survey._sample)
 
     def complete_cases(self) -> CompleteCases[Frame]:
         """Run any estimator on the rows that have no hole in the columns that it uses.

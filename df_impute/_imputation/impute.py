@@ -16,7 +16,7 @@ from df_impute._imputation.long_data import warn_of_repeated_ids
 from df_impute._imputation.methods import registry
 from df_impute._imputation.methods.registry import NAMES
 from df_impute._imputation.missed_waves import with_missed_waves
-from df_impute._imputation.outcome_models.stated_models import read_analysis, undeclared_group
+from df_impute._imputation.outcome_models.stated_models import read_analysis
 from df_impute._imputation.parts.separate_groups import check_groups, find_groups
 from df_impute._imputation.parts.split_run import SplitRun
 from df_impute._imputation.parts.updating import Published, imputations_to_keep, updated
@@ -65,8 +65,6 @@ def impute(
     if iterations is not None:
         iterations = limits.positive("iterations", iterations, limits.ITERATIONS)
     seed = fixed_seed(seed)
-    if group := undeclared_group(analysis, validated.schema):
-        validated = validate(frame, validated.schema.extended(group=group), validated.levels)
     schema = validated.schema
     if missed_waves:
         frame = with_missed_waves(frame, schema, validated.reading.table)
