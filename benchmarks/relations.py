@@ -3,7 +3,8 @@
     python -m benchmarks.relations [STUDY ...] [--runs 1000] [--m 5]
 
 Bias is in percent of the truth. "before" is the same analysis before any value was deleted, and
-"shift" is the bias against it, which has less Monte Carlo error.
+"shift" is the bias against it, which has less Monte Carlo error. A name selects every study that
+starts with it and a comma, and these take turns: "product" is four calls.
 """
 
 import argparse
@@ -15,6 +16,8 @@ from scipy.special import stdtrit
 
 import df_impute as dfi
 from benchmarks.relations_studies import STUDIES
+
+DEFAULT = ["product", *(name for name in STUDIES if not name.startswith("product,"))]
 
 
 def pooled(results, df):
@@ -46,9 +49,17 @@ def summary(study, intervals):
     return errors.mean(), errors.std() / np.sqrt(len(errors)), 100 * covered.mean()
 
 
-def simulate(study, runs, m):
+def variants(name):
+    """The study of this name, or else those that the name stands for."""
+    if name in STUDIES:
+        return [STUDIES[name]]
+    return [study for key, study in STUDIES.items() if key.startswith(f"{name},")]
+
+
+def simulate(studies, runs, m):
     before, after = [], []
     for run in range(runs):
+        study = studies[run % len(studies)]
         full, holed = study.draw(run)
         whole = {name: full[name].to_numpy(float) for name in study.reads}
         before.append(pooled([study.estimate(whole)], study.df))
@@ -62,12 +73,12 @@ def main():
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--m", type=int, default=5)
     options = parser.parse_args()
-    if unknown := set(options.studies) - STUDIES.keys():
+    if unknown := [name for name in options.studies if not variants(name)]:
         parser.error(f"no study {unknown}; choose from {list(STUDIES)}")
     print(f"{'study':<28}  bias  mcse coverage | before: bias coverage | shift | CPU s")
-    for name in options.studies or STUDIES:
+    for name in options.studies or DEFAULT:
         start = time.process_time()
-        before, (bias, error, coverage) = simulate(STUDIES[name], options.runs, options.m)
+        before, (bias, error, coverage) = simulate(variants(name), options.runs, options.m)
         print(
             f"{name:<28}{bias:6.1f}{error:6.1f}{coverage:9.1f} | {before[0]:12.1f}{before[2]:9.1f}"
             f" |{bias - before[0]:6.1f} |{time.process_time() - start:6.1f}",
