@@ -26,7 +26,7 @@ from sklearn.utils.validation import check_is_fitted
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._display.tree_diagrams import TreeRules, means
 from df_impute._numerics.trees.forest import grow_forest, tried_by_default
-from df_impute._numerics.trees.prediction_trees import Growth, KeptTree
+from df_impute._numerics.trees.prediction_trees import Grower, Growth, KeptTree
 from df_impute._numerics.trees.pruning import prune
 from df_impute._runtime import limits
 from df_impute._sklearn.tree_learners import Classifies, ClassScorer, Learner, Regresses, Scorer
@@ -54,22 +54,7 @@ class _TreeEstimator(Learner):
         if self.cv is None:
             self.tree_ = grower.tree()
         else:
-            if limits.positive("cv", self.cv) < 2 or not self.standard_errors >= 0:
-                raise ValueError("cv must be at least 2, and standard_errors at least 0.")
-
-            def misclassified(tree: KeptTree, nodes: Ints, donors: Ints) -> Floats:
-                assert grower.classes is not None
-                labels = self._shares(tree.value).argmax(axis=1)
-                return np.asarray(labels[nodes] != grower.classes[donors], dtype=np.float64)
-
-            self.tree_ = prune(
-                grower,
-                self._rng(),
-                misclassified if is_classifier(self) else None,
-                n_folds=self.cv,
-                standard_errors=self.standard_errors,
-                min_complexity=getattr(self, "cp", 0.0),
-            ).tree
+            self.tree_ = self._pruned(grower, self.cv)
         gains = self.tree_.importance(self.n_features_in_)
         self.feature_importances_ = gains / (gains.sum() or 1.0)
         return self
@@ -88,6 +73,26 @@ class _TreeEstimator(Learner):
     def plot(self, ax: Any = None) -> Any:
         """Draw the tree on a matplotlib axis, or on a new figure, and return the axis."""
         return self.rules().plot(ax)
+
+    def _pruned(self, grower: Grower, n_folds: int) -> KeptTree:
+        if limits.positive("cv", n_folds) < 2 or not self.standard_errors >= 0:
+            raise ValueError("cv must be at least 2, and standard_errors at least 0.")
+
+        def misclassified(tree: KeptTree, nodes: Ints, donors: Ints) -> Floats:
+            assert grower.classes is not None
+            labels = self._shares(tree.value).argmax(axis=1)
+            return np.asarray(labels[nodes] != grower.classes[donors], dtype=np.float64)
+
+        loss = misclassified if is_classifier(self) else None  # None is the squared error
+        pruned = prune(
+            grower,
+            self._rng(),
+            loss,
+            n_folds=n_folds,
+            standard_errors=self.standard_errors,
+            min_complexity=getattr(self, "cp", 0.0),  # only CART has one
+        )
+        return pruned.tree
 
     def _verdict(self, value: Floats) -> str:
         shares = self._shares(value[None])[0]
@@ -112,8 +117,11 @@ class _GuideTree(_TreeEstimator):
         standard_errors: float = 0.25,
         random_state: Any = None,
     ) -> None:
-        self.min_samples_leaf, self.max_depth = min_samples_leaf, max_depth
-        self.interactions, self.cv, self.standard_errors = interactions, cv, standard_errors
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.interactions = interactions
+        self.cv = cv
+        self.standard_errors = standard_errors
         self.random_state = random_state
 
     def _growth(self) -> Growth:
@@ -166,8 +174,12 @@ class _CartEstimator(_TreeEstimator):
         standard_errors: float = 0.25,
         random_state: Any = None,
     ) -> None:
-        self.min_samples_leaf, self.max_depth, self.cp = min_samples_leaf, max_depth, cp
-        self.cv, self.standard_errors, self.random_state = cv, standard_errors, random_state
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.cp = cp
+        self.cv = cv
+        self.standard_errors = standard_errors
+        self.random_state = random_state
 
     def _growth(self) -> Growth:
         return Growth("surrogates", **_limits(self))
@@ -212,18 +224,20 @@ class _GuideForest(Learner):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.n_estimators, self.max_features = n_estimators, max_features
-        self.min_samples_leaf, self.max_depth = min_samples_leaf, max_depth
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees, and predict each row from those that did not draw it."""
         grower = self._grower(X, y, sample_weight, Growth())
         growth = Growth("guide", n_tried=self._tried(), **_limits(self))
         n_trees = limits.positive("n_estimators", self.n_estimators, limits.TREES)
-        self.forest_ = grow_forest(
-            replace(grower, growth=growth), n_trees, self._rng(), self.n_jobs
-        )
+        grower = replace(grower, growth=growth)
+        self.forest_ = grow_forest(grower, n_trees, self._rng(), self.n_jobs)
         if is_classifier(self):
             self.oob_decision_function_ = self._shares(self.forest_.out_of_bag)
         else:
@@ -246,7 +260,9 @@ class _GuideForest(Learner):
         return self.forest_.predict(features)
 
     def _tried(self) -> int:
-        given, count = self.max_features, int(self.n_features_in_)
+        """The number of columns that each node tests. A float up to 1 is a share of them."""
+        given = self.max_features
+        count = int(self.n_features_in_)
         if given is None:
             return tried_by_default(count, is_classifier(self))
         if isinstance(given, Real) and not isinstance(given, Integral) and 0 < float(given) <= 1:
@@ -322,8 +338,10 @@ def importance_scores(
 
 
 def _limits(model: _TreeEstimator | _GuideForest) -> dict[str, Any]:
-    leaf, depth = model.min_samples_leaf, model.max_depth
-    leaf = (2 if is_classifier(model) else 5) if leaf is None else leaf
+    leaf = model.min_samples_leaf
+    depth = model.max_depth
+    if leaf is None:
+        leaf = 2 if is_classifier(model) else 5
     return {
         "min_leaf": limits.positive("min_samples_leaf", leaf),
         "max_depth": None if depth is None else limits.positive("max_depth", depth),

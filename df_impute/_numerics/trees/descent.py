@@ -1,19 +1,47 @@
-"""The one loop that grows every tree."""
+"""The loop that grows every tree, depth first. It serves two engines:
+
+- Without a `Search`, the split with the best gain wins. Each waiting node holds the histograms of
+  all predictors, and a parent hands them down. These trees only sort recipients to donors.
+- With one, each node counts the predictors that it tries, and its split is written down as a rule.
+  These trees are kept.
+
+numba settles ``search is None`` as it compiles, so neither engine pays for the other's code.
+"""
 
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._numerics.trees import histogram_kernels
+from df_impute._numerics.trees.histogram_kernels import (
+    FIRST_OUTPUT,
+    HALF_A_ROW,
+    WEIGHT,
+    Scratch,
+    add_up,
+    best_split,
+    count,
+    partition,
+)
 from df_impute._numerics.trees.split_rules import Data, mark_sides
 from df_impute._numerics.trees.split_search import Search, choose
 from df_impute._runtime.compiling import FALSE, TRUE, lean_kernel, variable
 
+# A node is a row of integers with these fields.
+START = 0  # its donors are order[START:STOP]
+STOP = 1
+FEATURE = 2  # the predictor that it splits on, or -1
+LEFT = 3  # its left child, which the right one follows; or -1
+RULE = 4  # its first rule, in a kept tree
+FIRST_RECIPIENT = 5  # its recipients are order[FIRST_RECIPIENT:END_OF_RECIPIENTS]
+END_OF_RECIPIENTS = 6
+ZOOM = 7  # the coarse predictor that its parent split on, or -1
+DEPTH = 8
 NODE_FIELDS = 9
-START, STOP, FEATURE, LEFT, RULE, FIRST_RECIPIENT, END_OF_RECIPIENTS, ZOOM, DEPTH = range(
-    NODE_FIELDS
-)
+
 # A coarse predictor is binned anew once a node's rows fall into this few of its bins.
 FEW_BINS = 6
+# A gain below this share of the uncentred sum of squares is rounding error.
+_ROUNDING = 1e-10
 
 
 @lean_kernel
@@ -24,116 +52,203 @@ def descend(
     min_gain: float,
     min_variances: float,
     search: Search | None,
-    scratch: histogram_kernels.Scratch,
+    scratch: Scratch,
     histograms: Floats,
     order: Ints,
     nodes: Ints,
     gains: Floats,
     leaf: Ints,
 ) -> tuple[int, int]:
-    """Grow depth first, and return the numbers of nodes and of rules.
+    """Fill `nodes`, `gains` and `leaf`, and return the numbers of nodes and of rules.
 
-    Without a `search`, whose code is then not compiled, the best gain wins and waiting node i
-    owns histogram i. With one, each node counts the predictors that it tries. If there are
-    recipients, only the nodes that hold one are split.
+    If there are recipients, only the nodes that hold one are split.
+
+    Parameters
+    ----------
+    squares : (donors,) float
+        Each donor's weighted sum of squared outputs.
+    histograms : (stack depth, bins * width) float
+        Line i belongs to the node at place i of the stack. A `search` needs only one line.
+    order : (local rows,) int
+        Counts up at first, and is rearranged so that each node's rows are adjacent.
+    nodes : (room, NODE_FIELDS) int
+    gains : (room,) float
+    leaf : (local rows,) int
     """
-    bins, offsets, lanes, rows = data.bins, data.offsets, data.lanes, data.rows
-    n_donors, width = lanes.shape
-    every, totals, spare = scratch.every[: bins.shape[1]], scratch.totals, scratch.spare
-    nodes[0, START], nodes[0, STOP], nodes[0, ZOOM], nodes[0, DEPTH] = 0, n_donors, -1, 0
-    nodes[0, FIRST_RECIPIENT], nodes[0, END_OF_RECIPIENTS] = n_donors, len(rows)
+    bins = data.bins
+    offsets = data.offsets
+    lanes = data.lanes
+    n_donors = len(lanes)
+    n_rows = len(data.rows)
+    every = scratch.every[: bins.shape[1]]
+    totals = scratch.totals
+
+    root = nodes[0]
+    root[START] = 0
+    root[STOP] = n_donors
+    root[FIRST_RECIPIENT] = n_donors
+    root[END_OF_RECIPIENTS] = n_rows
+    root[ZOOM] = -1
+    root[DEPTH] = 0
     if search is None:
-        histogram_kernels.count(bins, offsets, every, order[:n_donors], lanes, histograms[0], FALSE)
-    waiting = scratch.waiting
-    n_nodes, n_rules, top, waiting[0] = 1, variable(0), 0, 0
+        count(bins, offsets, every, order[:n_donors], lanes, histograms[0], FALSE)
+    n_nodes = 1
+    n_rules = variable(0)
+
+    stack = scratch.waiting
+    stack[0] = 0
+    top = 0
     while top >= 0:
-        node, histogram = nodes[waiting[top]], histograms[top if search is None else 0]
+        number = stack[top]
+        node = nodes[number]
+        node[RULE] = n_rules
         donors = order[node[START] : node[STOP]]
         recipients = order[node[FIRST_RECIPIENT] : node[END_OF_RECIPIENTS]]
-        gain, f, node[RULE] = 0.0, -1, n_rules
+        histogram = histograms[top if search is None else 0]
+
         wanted = len(recipients) > 0 and len(every) > 0
         if search is not None:
-            wanted = (wanted or len(rows) == n_donors) and node[DEPTH] < search.max_depth
-        if len(donors) >= 2 * min_leaf and wanted:
-            if search is None:
-                histogram_kernels.add_up(totals, histogram, scratch.every[: offsets[1]])
+            wanted = (wanted or n_rows == n_donors) and node[DEPTH] < search.max_depth
+
+        # Look for a split.
+        gain = 0.0
+        f = -1
+        if wanted and len(donors) >= 2 * min_leaf:
+            if search is None:  # the bins of any one predictor add up to the node
+                add_up(totals, histogram, scratch.every[: offsets[1]])
             else:
-                histogram_kernels.add_up(totals, lanes, donors)
-            raw = 0.0
-            for i in range(len(donors)):
-                raw += squares[np.uintp(donors[i])]
-            spread = raw
-            for lane in range(2, width):
-                spread -= totals[lane] * totals[lane] / totals[1]
-                totals[lane] /= totals[1]
-            if n_nodes == 1:
+                add_up(totals, lanes, donors)
+            uncentred, spread = _centre(totals, squares, donors)
+            if number == 0:  # so far, min_gain was a share of the root's sum of squares
                 min_gain *= spread
-            needed = max(min_gain, min_variances * spread / totals[1], 1e-10 * raw)
+            needed = max(min_gain, min_variances * spread / totals[WEIGHT], _ROUNDING * uncentred)
             if spread > needed:
                 zoom = node[ZOOM]
                 if zoom >= 0 and len(donors) > 2 * FEW_BINS:
                     only = every[zoom : zoom + 1]
                     if search is not None:
-                        histogram_kernels.count(
-                            bins, offsets, only, donors, lanes, histogram, FALSE
-                        )
-                    occupied, null = 0, offsets[zoom + 1] - offsets[zoom] - 1
-                    for b in range(offsets[zoom], offsets[zoom] + null):
-                        occupied += histogram[b * width] > 0.5
-                    if occupied <= FEW_BINS:
-                        numbers = data.numbers[data.predictors[zoom]]
-                        histogram_kernels.zoom(bins, zoom, null, numbers, rows, donors, recipients)
-                        histogram_kernels.count(
-                            bins, offsets, only, donors, lanes, histogram, FALSE
-                        )
+                        count(bins, offsets, only, donors, lanes, histogram, FALSE)
+                    if _zoom_if_narrow(data, zoom, histogram, donors, recipients):
+                        count(bins, offsets, only, donors, lanes, histogram, FALSE)
                 if search is None:
-                    gain, f = histogram_kernels.best_split(
+                    gain, f = best_split(
                         histogram, offsets, data.unordered, every, totals, min_leaf, needed, scratch
                     )
                 else:
                     gain, f, n_rules = choose(
                         search, data, donors, histogram, totals, min_leaf, needed, scratch, n_rules
                     )
-        node[FEATURE], node[LEFT] = f, n_nodes if f >= 0 else -1
-        gains[waiting[top]] = gain if f >= 0 else 0.0
-        if f < 0:
+
+        node[FEATURE] = f
+        if f < 0:  # a leaf
+            node[LEFT] = -1
+            gains[number] = 0.0
             for members in (donors, recipients):
                 for member in members:
-                    leaf[member] = waiting[top]
+                    leaf[member] = number
             top -= 1
             continue
 
-        left, right, goes_left = nodes[n_nodes], nodes[n_nodes + 1], scratch.goes_left
-        for field, members in ((START, donors), (FIRST_RECIPIENT, recipients)):
-            if search is None:
-                n_left = histogram_kernels.partition(members, bins, f, goes_left, spare)
-            else:
-                mark_sides(search.rules, node[RULE], data.numbers, rows, members, search.sides)
-                goes_left[0], goes_left[1] = True, False
-                n_left = histogram_kernels.partition(
-                    members, search.sides, variable(0), goes_left, spare
-                )
-            left[field], right[field + 1] = node[field], node[field + 1]
-            left[field + 1] = right[field] = node[field] + n_left
-        left[ZOOM] = right[ZOOM] = f if data.coarse[f] else -1
-        left[DEPTH] = right[DEPTH] = node[DEPTH] + 1
-        smaller = n_nodes + (2 * (left[STOP] - left[START]) > len(donors))
-        larger = 2 * n_nodes + 1 - smaller
-        waiting[top], waiting[top + 1] = larger, smaller
-        top, n_nodes = top + 1, n_nodes + 2
+        node[LEFT] = n_nodes
+        gains[number] = gain
+        smaller, larger = _make_children(data, search, scratch, order, nodes, node)
+        n_nodes += 2
 
+        # The larger child takes its parent's place on the stack, and the smaller is grown first.
+        stack[top] = larger
+        top += 1
+        stack[top] = smaller
         if search is None:
-            # The larger child's histogram is what remains of its parent's.
-            small = nodes[smaller]
-            own, members = histograms[top], order[small[START] : small[STOP]]
-            subtract = _is_open(nodes[larger], min_leaf)
-            if _is_open(small, min_leaf):
-                histogram_kernels.count(bins, offsets, every, members, lanes, own, FALSE)
-                for i in range(len(own) if subtract else 0):
-                    histogram[i] -= own[i]
-            elif subtract:
-                histogram_kernels.count(bins, offsets, every, members, lanes, histogram, TRUE)
+            _hand_down(
+                data, every, order, nodes[smaller], nodes[larger], min_leaf, histogram,
+                histograms[top],
+            )  # fmt: skip
     return n_nodes, n_rules
+
+
+@lean_kernel
+def _centre(totals: Floats, squares: Floats, donors: Ints) -> tuple[float, float]:
+    """Turn the outputs' totals into means. Returns the raw and the centred sum of squares."""
+    uncentred = 0.0
+    for i in range(len(donors)):
+        uncentred += squares[np.uintp(donors[i])]
+    spread = uncentred
+    for lane in range(FIRST_OUTPUT, len(totals)):
+        spread -= totals[lane] * totals[lane] / totals[WEIGHT]
+        totals[lane] /= totals[WEIGHT]
+    return uncentred, spread
+
+
+@lean_kernel
+def _zoom_if_narrow(data: Data, f: int, histogram: Floats, donors: Ints, recipients: Ints) -> bool:
+    """Bin predictor f anew if the donors fill few of its bins, and say whether that happened."""
+    width = data.lanes.shape[1]
+    first = data.offsets[f]
+    null = data.offsets[f + 1] - first - 1
+    occupied = 0
+    for b in range(first, first + null):
+        occupied += histogram[b * width] > HALF_A_ROW
+    if occupied > FEW_BINS:
+        return False
+    numbers = data.numbers[data.predictors[f]]
+    histogram_kernels.zoom(data.bins, f, null, numbers, data.rows, donors, recipients)
+    return True
+
+
+@lean_kernel
+def _make_children(
+    data: Data, search: Search | None, scratch: Scratch, order: Ints, nodes: Ints, node: Ints
+) -> tuple[int, int]:
+    """Share out the rows of a node that was just split. Returns its smaller and larger child."""
+    f = node[FEATURE]
+    left = nodes[node[LEFT]]
+    right = nodes[node[LEFT] + 1]
+    goes_left = scratch.goes_left
+    for start, stop in ((START, STOP), (FIRST_RECIPIENT, END_OF_RECIPIENTS)):
+        members = order[node[start] : node[stop]]
+        if search is None:
+            n_left = partition(members, data.bins, f, goes_left, scratch.spare)
+        else:
+            # The rule's verdicts serve as a predictor with two bins, of which the first goes left.
+            mark_sides(search.rules, node[RULE], data.numbers, data.rows, members, search.sides)
+            goes_left[0] = True
+            goes_left[1] = False
+            n_left = partition(members, search.sides, variable(0), goes_left, scratch.spare)
+        left[start] = node[start]
+        left[stop] = right[start] = node[start] + n_left
+        right[stop] = node[stop]
+    left[ZOOM] = right[ZOOM] = f if data.coarse[f] else -1
+    left[DEPTH] = right[DEPTH] = node[DEPTH] + 1
+
+    left_is_larger = left[STOP] - left[START] > right[STOP] - right[START]
+    return node[LEFT] + left_is_larger, node[LEFT] + 1 - left_is_larger
+
+
+@lean_kernel
+def _hand_down(
+    data: Data,
+    every: Ints,
+    order: Ints,
+    smaller: Ints,
+    larger: Ints,
+    min_leaf: int,
+    inherited: Floats,
+    fresh: Floats,
+) -> None:
+    """Give a histogram to each child that may split, reading only the smaller child's rows.
+
+    The smaller child's is counted into `fresh`. The larger child's is what remains of its
+    parent's, `inherited`, without those rows.
+    """
+    members = order[smaller[START] : smaller[STOP]]
+    larger_is_open = _is_open(larger, min_leaf)
+    if _is_open(smaller, min_leaf):
+        count(data.bins, data.offsets, every, members, data.lanes, fresh, FALSE)
+        if larger_is_open:
+            for i in range(len(fresh)):
+                inherited[i] -= fresh[i]
+    elif larger_is_open:
+        count(data.bins, data.offsets, every, members, data.lanes, inherited, TRUE)
 
 
 @lean_kernel

@@ -43,7 +43,9 @@ class Forest:
 
 def tried_by_default(n_predictors: int, has_classes: bool) -> int:
     """Breiman's rule for the predictors to draw at each node."""
-    return max(round(n_predictors**0.5 if has_classes else n_predictors / 3), 1)
+    if has_classes:
+        return max(round(n_predictors**0.5), 1)
+    return max(round(n_predictors / 3), 1)
 
 
 def grow_forest(
@@ -58,14 +60,18 @@ def forest_predictions(
 ) -> tuple[Floats, Floats]:
     """What that forest predicts out of bag, and for other `rows`. No tree is held in memory."""
     predicted = _grow(grower, rows, n_trees, rng, n_jobs)[1]
-    return predicted[: len(grower.donors)], predicted[len(grower.donors) :]
+    n_donors = len(grower.donors)
+    return predicted[:n_donors], predicted[n_donors:]
 
 
 def _grow(
     grower: Grower, others: Ints | None, n_trees: int, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[list[KeptTree], Floats]:
+    """The trees, kept only if there are no `others`, and (donors + others, outputs) predictions."""
+    # The batches and their seeds are fixed here, so that n_jobs cannot change the forest.
     sizes = np.diff([*range(0, n_trees, _TREES_PER_JOB), n_trees]).tolist()
-    shared, jobs = (grower, others), list(zip(sizes, rng.spawn(len(sizes)), strict=True))
+    shared = (grower, others)
+    jobs = list(zip(sizes, rng.spawn(len(sizes)), strict=True))
     if n_jobs == 1 and len(jobs) == 1:  # as within a chain, which has its own progress bar
         batches = [_grow_batch(shared, Progress(), *jobs[0])]
     else:
@@ -81,15 +87,20 @@ def _grow(
 def _grow_batch(
     shared: tuple[Grower, Ints | None], progress: Progress, n_trees: int, rng: np.random.Generator
 ) -> tuple[list[KeptTree], Floats, Ints]:
+    """Some trees, and for each row the sum and the number of its out-of-bag predictions."""
     grower, others = shared
-    rows = grower.donors if others is None else np.concatenate((grower.donors, others))
-    counting = np.flatnonzero(grower.weights)
-    trees, sums = [], np.zeros((len(rows), len(grower.outputs)))
+    rows = grower.donors
+    if others is not None:
+        rows = np.concatenate((rows, others))
+    counting = np.flatnonzero(grower.weights)  # a donor without weight is never drawn
+    trees = []
+    sums = np.zeros((len(rows), len(grower.outputs)))
     votes = np.zeros(len(rows), dtype=np.intp)
     for seed in rng.integers(2**63, size=n_trees).tolist():
         drawn = counting[(rng.random(len(counting)) * len(counting)).astype(np.intp)]
         times = np.bincount(drawn, minlength=len(rows))
-        tree, unseen = grower.tree(times[: len(grower.donors)], seed), np.flatnonzero(times == 0)
+        tree = grower.tree(times[: len(grower.donors)], seed)
+        unseen = np.flatnonzero(times == 0)
         if others is None:
             trees.append(tree)
         sums[unseen] += tree.predict(grower.features, rows[unseen])

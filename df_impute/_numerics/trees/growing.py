@@ -12,10 +12,13 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._numerics.binning import Features
 from df_impute._numerics.trees import descent, histogram_kernels
+from df_impute._numerics.trees.histogram_kernels import COUNT, FIRST_OUTPUT, WEIGHT
 from df_impute._numerics.trees.lanes import LANES, store, zeros
 from df_impute._numerics.trees.split_rules import Data
 from df_impute._numerics.trees.split_search import Search
 from df_impute._runtime.compiling import kernel
+
+_MAX_WAITING = 64  # nodes on the stack; each has at most half the donors of the one below it
 
 
 class Tree(NamedTuple):
@@ -70,7 +73,9 @@ def grow(
         data, squares, None, min_leaf, float(min_gain), min_variances / len(outputs)
     )
     fields = nodes.T.copy()
-    start, stop, left = fields[descent.START], fields[descent.STOP], fields[descent.LEFT]
+    start = fields[descent.START]
+    stop = fields[descent.STOP]
+    left = fields[descent.LEFT]
     return Tree(order[: len(donors)], leaf[len(donors) :], start, stop, left, gains)
 
 
@@ -90,7 +95,8 @@ def local_data(
     bins, offsets, lanes, squares = _copy(
         features.bins, features.n_bins, predictors, rows, outputs, weights
     )
-    unordered, coarse = features.unordered[predictors], features.coarse[predictors]
+    unordered = features.unordered[predictors]
+    coarse = features.coarse[predictors]
     data = Data(bins, offsets, unordered, coarse, features.numbers, predictors, rows, lanes)
     return data, squares
 
@@ -99,18 +105,23 @@ def local_data(
 def _copy(
     all_bins: Ints, n_bins: Ints, predictors: Ints, rows: Ints, outputs: Floats, weights: Floats
 ) -> tuple[Ints, Ints, Floats, Floats]:
+    """The `bins`, `offsets` and `lanes` of a `Data`, and the (donors,) weighted squares."""
     offsets = np.empty(len(predictors) + 1, np.intp)
     offsets[0] = 0
     for f in range(len(predictors)):
         offsets[f + 1] = offsets[f] + n_bins[predictors[f]]
     # A histogram bin sums these lanes: a count, a weight, and each weighted output.
-    lanes = np.empty((len(weights), -(-(2 + len(outputs)) // LANES) * LANES))
+    n_groups = (FIRST_OUTPUT + len(outputs) + LANES - 1) // LANES
+    width = n_groups * LANES
+    lanes = np.empty((len(weights), width))
     squares = np.empty(len(weights))
     for row in range(len(weights)):
-        store(lanes, (row + 1) * lanes.shape[1] - LANES, zeros())
-        lanes[row, 0], lanes[row, 1], square = 1.0, weights[row], 0.0
+        store(lanes, (row + 1) * width - LANES, zeros())  # the last group may have unused lanes
+        lanes[row, COUNT] = 1.0
+        lanes[row, WEIGHT] = weights[row]
+        square = 0.0
         for output in range(len(outputs)):
-            lanes[row, 2 + output] = weights[row] * outputs[output, row]
+            lanes[row, FIRST_OUTPUT + output] = weights[row] * outputs[output, row]
             square += weights[row] * outputs[output, row] * outputs[output, row]
         squares[row] = square
     return histogram_kernels.gather(all_bins, rows, predictors), offsets, lanes, squares
@@ -126,11 +137,15 @@ def run(
     min_variances: float,
 ) -> tuple[Ints, Floats, Ints, Ints, int]:
     """Grow, and give the nodes, their gains, the rows' order and leaves, and the count of rules."""
-    (n_donors, width), n_rows, n_bins = data.lanes.shape, len(data.rows), data.offsets[-1] + 2
+    n_donors, width = data.lanes.shape
+    n_rows = len(data.rows)
+    n_bins = data.offsets[-1] + 2
     # The smaller child goes first, so few histograms wait at any time.
-    depth, room = int(math.log2(max(n_donors / min_leaf, 1))) + 3, 2 * n_bins
+    depth = int(math.log2(max(n_donors / min_leaf, 1))) + 3
+    room = 2 * n_bins  # for the cuts on trial: each may have null on either side
     if search is not None:  # which may cut between any two donors
-        depth, room = 1, max(room, n_rows)
+        depth = 1
+        room = max(room, n_rows)
     scratch = histogram_kernels.Scratch(
         every=_counting(n_bins),
         goes_left=np.empty(n_bins, np.bool_),
@@ -142,11 +157,13 @@ def run(
         ends=np.empty(2 * len(data.predictors), np.intp),
         totals=np.empty(width),
         spare=np.empty(n_rows, np.intp),
-        waiting=np.empty(64, np.intp),
+        waiting=np.empty(_MAX_WAITING, np.intp),
     )
     histograms = np.empty((depth, data.offsets[-1] * width))
     nodes = np.empty((2 * (n_donors // min_leaf) + 1, descent.NODE_FIELDS), np.intp)
-    gains, order, leaf = np.empty(len(nodes)), _counting(n_rows), np.empty(n_rows, np.intp)
+    gains = np.empty(len(nodes))
+    order = _counting(n_rows)
+    leaf = np.empty(n_rows, np.intp)
     n_nodes, n_rules = descent.descend(
         data, squares, min_leaf, min_gain, min_variances, search, scratch,
         histograms, order, nodes, gains, leaf,
@@ -156,6 +173,7 @@ def run(
 
 @kernel
 def _counting(n: int) -> Ints:
+    """`numpy.arange`, which is slower to compile."""
     numbers = np.empty(n, np.intp)
     for i in range(n):
         numbers[i] = i

@@ -30,19 +30,26 @@ def importance(
     """Sum the tests in a tree of four levels, and compare with the same on shuffled outputs."""
     growth = replace(grower.growth, selection="guide", max_depth=4, n_tried=None, pairs=True)
     grower = replace(grower, growth=growth)
-    jobs = [(None,), *((own,) for own in rng.spawn(n_permutations))]
+    jobs = [(None,), *((own,) for own in rng.spawn(n_permutations))]  # the first is not shuffled
     raw, *shuffled = run_all(_evidence, grower, jobs, n_jobs, len(jobs), "Permuting")
     chance = np.mean(shuffled, axis=0)
     score = np.divide(raw, chance, out=np.zeros(len(raw)), where=chance > 0)
-    count = np.count_nonzero(raw > np.quantile(np.max(shuffled, axis=1), 1 - alpha))
+
+    # Comparing with the largest evidence of each shuffle holds the family-wise error at alpha.
+    critical = np.quantile(np.max(shuffled, axis=1), 1 - alpha)
+    count = np.count_nonzero(raw > critical)
     order = np.argsort(-score, kind="stable")
-    if 0 < count < len(score):
+    if 0 < count < len(score):  # put 1 midway between the last important score and the next
         score /= score[order[count - 1 : count + 1]].mean()
-    return Importance(score, np.argsort(order) < count)
+    ranks = np.argsort(order)
+    return Importance(score, ranks < count)
 
 
 def _evidence(grower: Grower, progress: Progress, rng: np.random.Generator | None) -> Floats:
+    """(predictors,) sums of the test statistics in one tree, on shuffled outputs if given `rng`."""
+    if rng is not None:
+        grower = grower.shuffled(rng)
     evidence = np.zeros(len(grower.predictors))
-    (grower if rng is None else grower.shuffled(rng)).grow(evidence=evidence)
+    grower.grow(evidence=evidence)
     progress.tick()
     return evidence

@@ -12,7 +12,8 @@ from numba import config, types
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
-_VECTOR, _FLAGS = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(LANES)
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_FLAGS = ir.IntType(LANES)
 
 
 class _Lanes(types.Type):

@@ -68,12 +68,14 @@ class KeptTree:
     @classmethod
     def stump(cls, size: int, value: Floats) -> Self:
         """A tree without a split."""
-        left, sizes = np.array([-1]), np.array([size])
+        left = np.array([-1])
+        sizes = np.array([size])
         return cls(left, left, _room_for_rules(0, 0), sizes, 1.0 * sizes, value[None])
 
     def leaves(self, features: Features, rows: Ints | None = None) -> Ints:
         """The leaf of each row. The features must have the binnings of those it was grown on."""
-        rows = np.arange(len(features.bins)) if rows is None else rows
+        if rows is None:
+            rows = np.arange(len(features.bins))
         return split_rules.route(self.rules, self.rule, self.left, features.numbers, rows)
 
     def predict(self, features: Features, rows: Ints | None = None) -> Floats:
@@ -82,12 +84,16 @@ class KeptTree:
 
     @cached_property
     def inner(self) -> Ints:
+        """The nodes that are split."""
         return np.flatnonzero(self.left >= 0)
 
     @cached_property
     def parent(self) -> Ints:
+        """(nodes,) with -1 for the root."""
         parent = np.full(len(self.left), -1)
-        parent[self.left[self.inner]] = parent[self.left[self.inner] + 1] = self.inner
+        left_children = self.left[self.inner]
+        parent[left_children] = self.inner
+        parent[left_children + 1] = self.inner
         return parent
 
     @property
@@ -99,7 +105,8 @@ class KeptTree:
 
     def importance(self, n_features: int) -> Floats:
         """The fall in the sum of squares from the splits on each feature."""
-        children, parents = np.arange(1, len(self.left)), self.parent[1:]
+        children = np.arange(1, len(self.left))
+        parents = self.parent[1:]
         gains = self.weight[children] * ((self.value[children] - self.value[parents]) ** 2).sum(1)
         return np.bincount(self.feature[parents], gains, n_features).astype(np.float64)
 
@@ -107,10 +114,10 @@ class KeptTree:
         """The tree with these nodes as leaves, and numbered anew."""
         left = np.where(into_leaf, -1, self.left)
         kept = [0]
-        for node in kept:
+        for node in kept:  # breadth first: the list grows as it is read
             if left[node] >= 0:
                 kept += [left[node], left[node] + 1]
-        number = np.full(len(left) + 1, -1)
+        number = np.full(len(left) + 1, -1)  # the spare last place maps a leaf's -1 to itself
         number[kept] = np.arange(len(kept))
         parts = (self.size[kept], self.weight[kept], self.value[kept])
         return type(self)(number[left[kept]], self.rule[kept], self.rules, *parts)
@@ -155,32 +162,31 @@ class Grower:
         GUIDE adds each predictor's statistics to `evidence`.
         """
         whole, squares = self._data
-        weights = self.weights if times is None else self.weights * times
+        weights = self.weights
+        if times is not None:
+            weights = weights * times
         used = np.flatnonzero(weights)
         weights = weights[used]
-        lanes = whole.lanes.take(used, axis=0)
-        lanes[:, 1:] *= weights[:, None]
-        bins, rows = whole.bins.take(used, axis=0), self.donors[used]
-        if len(recipients):
-            others = histogram_kernels.gather(self.features.bins, recipients, self.predictors)
-            bins = np.concatenate((bins, others))
-            rows = np.concatenate((rows, recipients))
-        data = whole._replace(bins=bins, rows=rows, lanes=lanes)
+
+        data = self._sample(whole, used, weights, recipients)
         search = self._search(data, used, seed, evidence)
+        min_gain = float(self.growth.min_gain)
         nodes, _, _, leaf, n_rules = growing.run(
-            data, squares[used] * weights, search, self.growth.min_leaf,
-            float(self.growth.min_gain), 0.0,
-        )  # fmt: skip
-        left = nodes[:, descent.LEFT].copy()
-        value, weight = np.zeros((len(left), len(self.outputs))), np.zeros(len(left))
-        _node_means(left, leaf, used, self._outputs, weights, value, weight)
-        fields, thresholds, levels = search.rules
-        n_levels = fields[n_rules - 1, split_rules.END_OF_LEVELS] if n_rules else 0
-        found = Rules(
-            fields[:n_rules].copy(), thresholds[:n_rules].copy(), levels[:n_levels].copy()
+            data, squares[used] * weights, search, self.growth.min_leaf, min_gain, 0.0
         )
-        size = nodes[:, descent.STOP] - nodes[:, descent.START]
-        tree = KeptTree(left, nodes[:, descent.RULE].copy(), found, size, weight, value)
+
+        left = nodes[:, descent.LEFT].copy()
+        value = np.zeros((len(left), len(self.outputs)))
+        weight = np.zeros(len(left))
+        _node_means(left, leaf, used, self._outputs, weights, value, weight)
+        tree = KeptTree(
+            left=left,
+            rule=nodes[:, descent.RULE].copy(),
+            rules=_first_rules(search.rules, n_rules),
+            size=nodes[:, descent.STOP] - nodes[:, descent.START],
+            weight=weight,
+            value=value,
+        )
         return tree, leaf[len(used) :]
 
     def shuffled(self, rng: np.random.Generator) -> Self:
@@ -195,6 +201,7 @@ class Grower:
 
     @cached_property
     def _data(self) -> tuple[split_rules.Data, Floats]:
+        """All donors at weight 1. Centred outputs lose less to rounding in a sum of squares."""
         centred = self._outputs - self._outputs.mean(axis=1, keepdims=True)
         ones = np.ones(len(self.donors))
         return growing.local_data(self.features, self.predictors, self.donors, centred, ones)
@@ -205,10 +212,27 @@ class Grower:
         n_classes = 2 if self.classes is None else max(int(self.classes.max()) + 1, 2)
         return n_classes, int(self.features.n_bins[self.predictors].max(initial=2))
 
+    def _sample(
+        self, whole: split_rules.Data, used: Ints, weights: Floats, recipients: Ints
+    ) -> split_rules.Data:
+        """The local rows of one tree: the `used` donors under their weights, then recipients."""
+        lanes = whole.lanes.take(used, axis=0)
+        lanes[:, histogram_kernels.WEIGHT :] *= weights[:, None]  # every lane but the count
+        bins = whole.bins.take(used, axis=0)
+        rows = self.donors[used]
+        if len(recipients):
+            others = histogram_kernels.gather(self.features.bins, recipients, self.predictors)
+            bins = np.concatenate((bins, others))
+            rows = np.concatenate((rows, recipients))
+        return whole._replace(bins=bins, rows=rows, lanes=lanes)
+
     def _search(
         self, data: split_rules.Data, used: Ints, seed: int, evidence: Floats | None
     ) -> Search:
-        growth, k, (n, width) = self.growth, len(self.predictors), data.lanes.shape
+        """Allocate all that the search for splits needs, as its kernels allocate nothing."""
+        growth = self.growth
+        k = len(self.predictors)
+        n, width = data.lanes.shape
         n_classes, n_bins = self._sizes
         n_paired = min(k, guide_tests.MAX_PAIRED) if growth.pairs else 0
         tables = guide_tests.ContingencyTables(
@@ -248,6 +272,18 @@ def _room_for_rules(n_rules: int, n_levels: int) -> Rules:
     return Rules(fields, np.empty(n_rules), np.empty(n_levels, np.uint16))
 
 
+def _first_rules(rules: Rules, n_rules: int) -> Rules:
+    """A copy of the rules that were written, without the room to spare."""
+    n_levels = 0
+    if n_rules:
+        n_levels = rules.fields[n_rules - 1, split_rules.END_OF_LEVELS]
+    return Rules(
+        rules.fields[:n_rules].copy(),
+        rules.thresholds[:n_rules].copy(),
+        rules.levels[:n_levels].copy(),
+    )
+
+
 @kernel
 def _node_means(
     left: Ints,
@@ -258,10 +294,12 @@ def _node_means(
     value: Floats,
     total: Floats,
 ) -> None:
+    """Fill the zeroed (nodes, outputs) `value` with means, and (nodes,) `total` with weights."""
     for i in range(len(used)):
         total[leaf[i]] += weights[i]
         for output in range(len(outputs)):
             value[leaf[i], output] += weights[i] * outputs[output, used[i]]
+    # Children come after their parent, so one pass backward carries the sums up to the root.
     for node in range(len(left) - 1, -1, -1):
         child = left[node]
         if child >= 0:

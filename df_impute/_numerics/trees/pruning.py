@@ -41,38 +41,41 @@ def prune(
     (rpart's cp). The default loss is the squared error.
     """
     loss = loss or squared_error(grower)
-    weights, counting = grower.weights, np.flatnonzero(grower.weights)
+    weights = grower.weights
+    counting = np.flatnonzero(weights)
     tree = grower.tree()
     complexity, root_risk = _complexities(grower, tree, counting, loss)
+
+    # The pruned tree changes only at these steps. As in CART, try their geometric midpoints.
     floor = max(min_complexity, 1e-12) * root_risk
     steps = np.unique(np.append(complexity[complexity > floor], floor))
     candidates = np.append(np.sqrt(steps[:-1] * steps[1:]), np.inf)
 
-    fold = np.empty(len(weights), dtype=np.intp)
     n_folds = min(n_folds, len(counting))
-    fold[:] = np.arange(len(weights)) % n_folds
+    fold = np.arange(len(weights)) % n_folds  # donors without weight get a prediction too
     fold[counting] = rng.permutation(len(counting)) % n_folds
     if n_folds < 2:
         return Pruned(tree, tree.predict(grower.features, grower.donors))
+
     # Each line holds the changes, from one candidate to the next, of a sum over held-out rows.
-    changes, grown = np.zeros((3, len(candidates) + 1)), []
+    changes = np.zeros((3, len(candidates) + 1))
+    grown = []
     for k in range(n_folds):
-        own, held = grower.tree(fold != k), np.flatnonzero(fold == k)
-        gone_at = _complexities(grower, own, counting[fold[counting] != k], loss)[0]
+        own = grower.tree(fold != k)
+        held = np.flatnonzero(fold == k)
+        gone_at, _ = _complexities(grower, own, counting[fold[counting] != k], loss)
+        # A node is a leaf from its own candidate on, until its parent is one.
         first = np.searchsorted(candidates, gone_at)
-        end = np.append(first, len(candidates))[own.parent]  # a leaf until its parent is one
+        end = np.append(first, len(candidates))[own.parent]
         for nodes, donors in _paths(grower, own, held):
-            lost, w = weights[donors] * loss(own, nodes, donors), weights[donors]
-            for line, amount in zip(changes, (lost, lost * lost, lost * w), strict=True):
+            lost = weights[donors] * loss(own, nodes, donors)
+            amounts = (lost, lost * lost, lost * weights[donors])
+            for line, amount in zip(changes, amounts, strict=True):
                 line += np.bincount(first[nodes], amount, len(line))
                 line -= np.bincount(end[nodes], amount, len(line))
         grown.append((own, gone_at, held))
-    total, squares, products = np.cumsum(changes, axis=1)[:, :-1]
-    best = np.argmin(total)
-    mean = total[best] / weights.sum()
-    variance = squares[best] - 2 * mean * products[best] + mean**2 * (weights @ weights)
-    allowed = total[best] + standard_errors * np.sqrt(max(variance, 0)) + 1e-10 * total[-1]
-    chosen = candidates[np.flatnonzero(total <= max(allowed, total[best]))[-1]]
+    sums = np.cumsum(changes, axis=1)[:, :-1]
+    chosen = candidates[_simplest_near_best(sums, weights, standard_errors)]
 
     held_out = np.empty(grower.outputs.T.shape)
     for own, gone_at, held in grown:
@@ -81,21 +84,45 @@ def prune(
     return Pruned(tree.collapsed(complexity <= chosen), held_out)
 
 
+def _simplest_near_best(sums: Floats, weights: Floats, standard_errors: float) -> int:
+    """The last candidate whose loss is within `standard_errors` of the least.
+
+    `sums` is (3, candidates): of the weighted losses, their squares, and their products with the
+    weights.
+    """
+    total, squares, products = sums
+    best = np.argmin(total)
+    mean = total[best] / weights.sum()
+    # The sum over the donors of (weight * (loss - mean))**2, multiplied out.
+    variance = squares[best] - 2 * mean * products[best] + mean**2 * (weights @ weights)
+    rounding = 1e-10 * total[-1]
+    allowed = total[best] + standard_errors * np.sqrt(max(variance, 0)) + rounding
+    return int(np.flatnonzero(total <= max(allowed, total[best]))[-1])
+
+
 def weakest_links(tree: KeptTree, risk: Floats) -> Floats:
     """The cost per leaf from which each node is a leaf or gone, given its `risk` as a leaf."""
-    complexity, left, risks = [0.0] * len(risk), tree.left.tolist(), risk.tolist()
+    complexity = [0.0] * len(risk)
+    left = tree.left.tolist()
+    risks = risk.tolist()
     # Each subtree keeps a heap of the branches that go together, the last to go on top.
+    # An entry is (-risk saved per split, risk saved, splits).
     heaps: list[list[tuple[float, float, int]]] = [[] for _ in left]
     for node in tree.inner[::-1].tolist():
         smaller, heap = sorted(heaps[left[node] : left[node] + 2], key=len)
         while smaller:
             heapq.heappush(heap, smaller.pop())
-        saved, splits = risks[node] - risks[left[node]] - risks[left[node] + 1], 1
+        saved = risks[node] - risks[left[node]] - risks[left[node] + 1]
+        splits = 1
+        # Branches below that save more per split than this one can only go with it.
         while heap and -heap[0][0] >= saved / splits:
             _, more_saved, more_splits = heapq.heappop(heap)
-            saved, splits = saved + more_saved, splits + more_splits
-        complexity[node], heaps[node] = max(saved / splits, 0.0), heap
+            saved = saved + more_saved
+            splits = splits + more_splits
+        complexity[node] = max(saved / splits, 0.0)
+        heaps[node] = heap
         heapq.heappush(heap, (-saved / splits, saved, splits))
+    # No node outlasts its parent.
     for node, parent in enumerate(tree.parent[1:].tolist(), 1):
         complexity[node] = min(complexity[node], complexity[parent])
     return np.array(complexity)
@@ -115,4 +142,5 @@ def _paths(grower: Grower, tree: KeptTree, donors: Ints) -> Iterator[tuple[Ints,
     nodes = tree.leaves(grower.features, grower.donors[donors])
     while len(nodes):
         yield nodes, donors
-        donors, nodes = donors[nodes > 0], tree.parent[nodes[nodes > 0]]
+        donors = donors[nodes > 0]
+        nodes = tree.parent[nodes[nodes > 0]]
