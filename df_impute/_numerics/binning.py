@@ -15,6 +15,7 @@ from df_impute._runtime.compiling import kernel
 MAX_BINS = 32
 MAX_LEVELS = 10_000
 _SHARE_OF_A_MASS = 0.05
+_MANY_VALUES = 12  # an amount with no more distinct values than this gets no logarithm
 
 Fences: TypeAlias = tuple[float, float]
 NO_FENCES = (-np.inf, np.inf)
@@ -91,11 +92,15 @@ class Binning:
             return cls(kind, np.zeros(2, dtype=np.intp), edges=np.empty(0), coarse=True)
         distinct, frequencies = np.unique(seen, return_counts=True)
         coarse = len(distinct) > MAX_BINS
-        edges = _quantile_edges(distinct, frequencies) if coarse else distinct[:-1]
+        edges = distinct[:-1]
+        if coarse:
+            edges = _quantile_edges(distinct, frequencies)
         counts = np.bincount(np.searchsorted(edges, distinct), frequencies, len(edges) + 2)
 
         tame = np.clip(seen, *fences)
-        skewed = tame.min() >= 0 and len(distinct) > 12 and is_skewed(tame)
+        log_floor = 0.0
+        if tame.min() >= 0 and len(distinct) > _MANY_VALUES and is_skewed(tame):
+            log_floor = float(distinct[distinct > 0][0]) / 2  # half the smallest positive amount
         return cls(
             kind,
             counts.astype(np.intp),
@@ -103,7 +108,7 @@ class Binning:
             coarse=coarse,
             centre=float(tame.mean()),
             scale=float(tame.std()) or 1.0,
-            log_floor=float(distinct[distinct > 0][0]) / 2 if skewed else 0.0,
+            log_floor=log_floor,
             fences=fences,
             ends=fences,
             masses=_point_masses(distinct, frequencies),
@@ -128,10 +133,12 @@ def _quantile_edges(distinct: Floats, frequencies: Ints) -> Floats:
     # A value that fills a bin, such as zero, must not share it with the values below.
     last = len(distinct) - 1
     filling = places[1:][(places[1:] == places[:-1]) | (places[1:] == last)]
-    return distinct[np.union1d(places[places < last], np.maximum(filling - 1, 0))]
+    ends: Ints = np.union1d(places[places < last], np.maximum(filling - 1, 0))
+    return distinct[ends]
 
 
 def _point_masses(distinct: Floats, frequencies: Ints) -> tuple[PointMass, ...]:
+    """The values that are common, and over twice as common as the next on either side."""
     if len(distinct) < 4:  # every value is then a mass, and a slope serves
         return ()
     total = frequencies.sum()
@@ -145,9 +152,12 @@ def _point_masses(distinct: Floats, frequencies: Ints) -> tuple[PointMass, ...]:
 
 @kernel
 def _code_levels(values: Floats, lookup: Ints, null: int) -> tuple[Ints, Floats]:
-    bins, numbers = np.empty(len(values), np.intp), np.empty(len(values))
+    bins = np.empty(len(values), np.intp)
+    numbers = np.empty(len(values))
     for i in range(len(values)):
-        bins[i] = lookup[np.uintp(values[i] if values[i] < len(lookup) else len(lookup) - 1)]
+        # NaN fails the comparison, and so takes the last place of the lookup.
+        place = values[i] if values[i] < len(lookup) else len(lookup) - 1
+        bins[i] = lookup[np.uintp(place)]
         numbers[i] = bins[i] if bins[i] < null else np.nan
     return bins, numbers
 
@@ -156,10 +166,17 @@ def _code_levels(values: Floats, lookup: Ints, null: int) -> tuple[Ints, Floats]
 def _code_numbers(
     values: Floats, edges: Floats, centre: float, scale: float, low: float, high: float
 ) -> tuple[Ints, Floats]:
-    bins, numbers = search(edges, values), np.empty(len(values))
+    bins = search(edges, values)
+    numbers = np.empty(len(values))
     for i in range(len(values)):
-        bins[i] = len(edges) + 1 if np.isnan(values[i]) else bins[i]
-        tame = low if values[i] < low else high if values[i] > high else values[i]
+        value = values[i]
+        if np.isnan(value):
+            bins[i] = len(edges) + 1
+        tame = value  # NaN stays NaN
+        if value < low:
+            tame = low
+        elif value > high:
+            tame = high
         numbers[i] = (tame - centre) / scale
     return bins, numbers
 
@@ -192,6 +209,7 @@ class Features:
     @classmethod
     def of(cls, binnings: Sequence[Binning], columns: Sequence[Floats], n_rows: int) -> Self:
         shape = (len(binnings), n_rows)
+        # Columns are written fastest feature by feature, but trees read the bins row by row.
         by_feature = cls(binnings, np.empty(shape, np.uint16).T, np.empty(shape, np.float32))
         for feature, values in enumerate(columns):
             by_feature.update(feature, slice(None), values)
@@ -199,7 +217,8 @@ class Features:
 
     def update(self, feature: int, rows: Ints | slice, values: Floats) -> None:
         bins, numbers = self.binnings[feature].code(values)
-        self.bins[:, feature][rows], self.numbers[feature][rows] = bins, numbers
+        self.bins[:, feature][rows] = bins
+        self.numbers[feature][rows] = numbers
 
     def copy(self) -> Self:
         return type(self)(self.binnings, self.bins.copy(), self.numbers.copy())

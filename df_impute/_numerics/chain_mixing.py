@@ -26,7 +26,8 @@ def r_hat(draws: Floats) -> Floats:
 
     def larger(halves: Floats) -> float:
         folded = np.abs(halves - np.median(halves))
-        bulk, tails = (_scale_reduction(_normal_scores(each)) for each in (halves, folded))
+        bulk = _scale_reduction(_normal_scores(halves))
+        tails = _scale_reduction(_normal_scores(folded))
         return float(np.fmax(bulk, tails))
 
     return _for_each(larger, draws)
@@ -47,6 +48,7 @@ def effective_size(draws: Floats) -> Floats:
 def autocovariance(draws: Floats) -> Floats:
     """Each chain's autocovariance at the lags 0, 1, ..., in the shape of `draws`."""
     length = draws.shape[1]
+    # Padding to twice the length keeps the transform from wrapping the end round to the start.
     spectrum = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), 2 * length, axis=1)
     return np.asarray(np.fft.irfft(np.abs(spectrum) ** 2, axis=1)[:, :length] / length)
 
@@ -54,7 +56,8 @@ def autocovariance(draws: Floats) -> Floats:
 def _for_each(measure: Callable[[Floats], float], draws: Floats) -> Floats:
     """Apply a measure to the half chains of each quantity. A trend makes the halves disagree."""
     draws = np.asarray(draws, dtype=float)
-    result, half = np.full(draws.shape[2:], np.nan), draws.shape[1] // 2
+    result = np.full(draws.shape[2:], np.nan)
+    half = draws.shape[1] // 2
     if draws.shape[1] >= _FEWEST_DRAWS:
         halves = np.concatenate([draws[:, :half], draws[:, -half:]])
         for place in np.ndindex(result.shape):
@@ -65,6 +68,7 @@ def _for_each(measure: Callable[[Floats], float], draws: Floats) -> Floats:
 
 
 def _normal_scores(values: Floats) -> Floats:
+    """The normal quantiles of the ranks among all chains, with Blom's offsets."""
     _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = np.cumsum(counts) - (counts - 1) / 2  # ties share their mean rank
     return np.asarray(special.ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[which])
@@ -72,8 +76,10 @@ def _normal_scores(values: Floats) -> Floats:
 
 def _variances(chains: Floats) -> tuple[float, float]:
     """The variance within the chains, and an estimate of the whole that counts their gaps too."""
+    # Taking off the first draw gives a constant chain a variance of exactly zero.
     within = float((chains - chains[:, :1]).var(axis=1, ddof=1).mean())
-    return within, within * (1 - 1 / chains.shape[1]) + float(chains.mean(axis=1).var(ddof=1))
+    between = float(chains.mean(axis=1).var(ddof=1))
+    return within, within * (1 - 1 / chains.shape[1]) + between
 
 
 def _scale_reduction(chains: Floats) -> float:
@@ -88,6 +94,8 @@ def _effective_size(chains: Floats) -> float:
     correlation = 1 - (within - autocovariance(chains).mean(axis=0)) / whole
     correlation[0] = 1
     pairs = correlation[: len(correlation) // 2 * 2].reshape(-1, 2).sum(axis=1)
-    count = int(np.argmax(np.append(pairs[:-1], 0) <= 0))
-    time = 2 * np.minimum.accumulate(pairs[:count]).sum() - 1 + max(correlation[2 * count], 0)
-    return float(chains.size / max(time, 1 / np.log10(chains.size)))
+    n_positive = int(np.argmax(np.append(pairs[:-1], 0) <= 0))
+    never_rising = np.minimum.accumulate(pairs[:n_positive])
+    autocorrelation_time = 2 * never_rising.sum() - 1 + max(correlation[2 * n_positive], 0)
+    # Chains that alternate could otherwise claim any size.
+    return float(chains.size / max(autocorrelation_time, 1 / np.log10(chains.size)))

@@ -18,7 +18,9 @@ def search(ordered: Floats, values: Floats) -> Ints:
     """Many searches advance in step, with no branch, so that none waits for another's loads."""
     counts = np.zeros(len(values), np.intp)
     for start in range(0, len(values), _BATCH):
-        wanted, found = values[start : start + _BATCH], counts[start : start + _BATCH]
+        wanted = values[start : start + _BATCH]
+        found = counts[start : start + _BATCH]
+        # Each count lies between found[i] and found[i] + length.
         length = len(ordered)
         while length:
             half = max(length >> 1, 1)

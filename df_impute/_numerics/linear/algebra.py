@@ -10,15 +10,19 @@ Matrix: TypeAlias = Any  # a numpy array or a scipy sparse array
 
 _SPARSE_SHARE = 0.05  # of cells that are not zero; from here on dense products are about as fast
 _WIDE = 100  # with fewer columns, the plain way is fast enough
+_WELL_CONDITIONED = 1e-10  # the least reciprocal condition number for a Cholesky solve
 
 
 def compact(x: Matrix) -> Matrix:
     """x in the storage that multiplies faster. The dummies of many levels become sparse."""
     if not isinstance(x, np.ndarray):
-        return x if x.nnz < _SPARSE_SHARE * np.prod(x.shape) else x.toarray()
+        if x.nnz < _SPARSE_SHARE * np.prod(x.shape):
+            return x
+        return x.toarray()
     if x.shape[1] < _WIDE:
         return x
-    if np.count_nonzero(filled := x != 0) >= _SPARSE_SHARE * x.size:
+    filled = x != 0
+    if np.count_nonzero(filled) >= _SPARSE_SHARE * x.size:
         return x
     from scipy import sparse
 
@@ -28,12 +32,14 @@ def compact(x: Matrix) -> Matrix:
 
 def gram(x: Matrix, weights: Floats) -> Floats:
     """x' diag(weights) x."""
-    if not isinstance(x := compact(x), np.ndarray):
+    x = compact(x)
+    if not isinstance(x, np.ndarray):
         return np.asarray((x.T @ (x * weights[:, None])).toarray())
     if len(weights) and weights[0] == weights[-1] and (weights == weights[0]).all():
         return np.asarray(weights[0] * (x.T @ x))
     if weights.min(initial=0) < 0:  # as some replicate weights are
         return np.asarray((x.T * weights) @ x)
+    # BLAS does half the work for the product of a matrix with its own transpose.
     rooted = x * np.sqrt(weights)[:, None]
     return np.asarray(rooted.T @ rooted)
 
@@ -51,8 +57,10 @@ def solve(matrix: Floats, right: Floats) -> Floats:
         from scipy.linalg import lapack
 
         factor, failed = lapack.dpotrf(scaled)
-        if not failed and lapack.dpocon(factor, np.linalg.norm(scaled, 1))[0] > 1e-10:
-            return np.asarray(lapack.dpotrs(factor, (right.T * unit).T)[0].T * unit).T
+        if not failed and lapack.dpocon(factor, np.linalg.norm(scaled, 1))[0] > _WELL_CONDITIONED:
+            solution, _ = lapack.dpotrs(factor, (right.T * unit).T)
+            return np.asarray(solution.T * unit).T
+    # The pseudo-inverse, without the directions whose eigenvalues are rounding error.
     values, vectors = np.linalg.eigh(scaled)
     kept = values > 1e-15 * len(values)
     root = vectors[:, kept] * unit[:, None] / np.sqrt(values[kept])

@@ -17,22 +17,29 @@ def optimal_scores(
 
     Under the classes' `shares`, all have mean 0 and variance 1 and are uncorrelated.
     """
-    sums, start = ridge.class_sums(classes, len(shares)), rng.standard_normal((count, len(shares)))
+    sums = ridge.class_sums(classes, len(shares))
+    start = rng.standard_normal((count, len(shares)))
     scores = np.concatenate((given, start))
     return scores, _iterate(sums, ridge.root, shares, len(given), scores)
 
 
 @kernel
 def _iterate(sums: Floats, root: Floats, shares: Floats, given: int, scores: Floats) -> Floats:
-    """Power iterations, which for a few classes take a fifth of the time of a call to LAPACK."""
+    """Power iterations, which for a few classes take a fifth of the time of a call to LAPACK.
+
+    `sums` is (classes, terms). The lines of the (scores, classes) `scores` after the `given` ones
+    are improved in place. Returns the sum of squares that each explains.
+    """
     forward(root, sums)  # now the terms are orthonormal, and all but the first are centred
-    explained, fit = np.zeros(len(scores)), np.empty(len(root))
+    explained = np.zeros(len(scores))
+    fit = np.empty(len(root))
     for s in range(given, len(scores)):
         own = scores[s]
         for iteration in range(_ITERATIONS + 1):
             _make_new(own, scores[:s], shares)
             if iteration == _ITERATIONS:
                 break
+            # Regress the score on the terms.
             explained[s] = 0.0
             for term in range(1, len(fit)):
                 total = 0.0
@@ -40,6 +47,7 @@ def _iterate(sums: Floats, root: Floats, shares: Floats, given: int, scores: Flo
                     total += own[c] * sums[c, term]
                 fit[term] = total
                 explained[s] += total * total
+            # Each class's next score is its mean fitted value.
             for c in range(len(own)):
                 total = 0.0
                 for term in range(1, len(fit)):
@@ -52,7 +60,7 @@ def _iterate(sums: Floats, root: Floats, shares: Floats, given: int, scores: Flo
 @lean_kernel
 def _make_new(score: Floats, earlier: Floats, shares: Floats) -> None:
     """Centre a score, take the earlier ones out of it, and scale it."""
-    for other in range(-1, len(earlier)):
+    for other in range(-1, len(earlier)):  # -1 stands for the constant
         along = 0.0
         for c in range(len(score)):
             along += shares[c] * score[c] * (earlier[other, c] if other >= 0 else 1.0)

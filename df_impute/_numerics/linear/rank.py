@@ -7,6 +7,10 @@ import numpy as np
 from df_impute._arrays.array_types import Floats, Mask
 from df_impute._numerics.linear.algebra import gram
 
+_CLEARLY_REGULAR = 1e-6  # the least eigenvalue at which cross products are accurate enough
+_COLLINEAR = 1e-7  # a unit column with no more than this left over adds nothing
+_INVOLVED = 1e-6  # the least coefficient that counts in a combination of unit columns
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -32,8 +36,12 @@ class Basis:
         return self.rotation is None and bool(self.kept.all())
 
     def apply(self, x: Floats) -> Floats:
-        x = x if self.kept.all() else x[:, self.kept]
-        return x if self.rotation is None else x @ self.rotation
+        """(rows, p) columns as (rows, kept) coordinates."""
+        if not self.kept.all():
+            x = x[:, self.kept]
+        if self.rotation is None:
+            return x
+        return x @ self.rotation
 
 
 def basis_of(x: Floats, weights: Floats) -> Basis:
@@ -42,23 +50,28 @@ def basis_of(x: Floats, weights: Floats) -> Basis:
     weights = weights / weights.sum()
     cross = gram(x, weights)
     scale = np.sqrt(np.diag(cross))
-    used, width = scale > 0, len(scale)  # the dummy of an absent level is all zeros
+    used = scale > 0  # the dummy of an absent level is all zeros
+    width = len(scale)
     correlation = cross[np.ix_(used, used)] / np.outer(scale[used], scale[used])
-    if np.linalg.eigvalsh(correlation).min(initial=1) > 1e-6:
+    if np.linalg.eigvalsh(correlation).min(initial=1) > _CLEARLY_REGULAR:
         return Basis(used, ~used, None, scale)
 
     # Cross products square the condition number, so the delicate cases work on x itself.
     unit = np.where(used, scale, 1)
     reduced = np.asarray(np.linalg.qr(x * np.sqrt(weights)[:, None] / unit, mode="r"))
+    # Gram-Schmidt from left to right, so that the earlier columns are the ones kept.
     kept = np.zeros(width, bool)
     axes = np.zeros((len(reduced), width))
     for j, column in zip(np.flatnonzero(used), reduced.T[used], strict=True):
         for _ in range(2):  # the second pass removes the rounding error of the first
             column = column - axes @ (column @ axes)
-        if (length := np.linalg.norm(column)) > 1e-7:
-            kept[j], axes[:, j] = True, column / length
+        length = np.linalg.norm(column)
+        if length > _COLLINEAR:
+            kept[j] = True
+            axes[:, j] = column / length
     coordinates = axes[:, kept].T @ reduced
     inverse = np.linalg.inv(np.triu(coordinates[:, kept]))
     entangled = ~kept
-    entangled[kept] = (np.abs(inverse @ coordinates[:, ~kept]) > 1e-6).any(axis=1)
+    combinations = inverse @ coordinates[:, ~kept]  # each dropped column in terms of the kept
+    entangled[kept] = (np.abs(combinations) > _INVOLVED).any(axis=1)
     return Basis(kept, entangled, inverse / unit[kept, None], scale)

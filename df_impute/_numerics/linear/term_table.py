@@ -50,9 +50,9 @@ class TermTable:
             if shrunken[feature]:
                 continue
             if binning.edges is not None and len(binning.edges) > 2:
-                places = np.searchsorted(
-                    np.cumsum(binning.counts), KNOT_SHARES * binning.counts.sum()
-                )
+                # The knots are standardised quantiles, and belong to the feature's first term.
+                ranks = KNOT_SHARES * binning.counts.sum()
+                places = np.searchsorted(np.cumsum(binning.counts), ranks)
                 knots = binning.edges[np.minimum(places, len(binning.edges) - 1)]
                 bends[len(rows)] = (knots - binning.centre) / binning.scale
             rows += [(kind, feature, *rest) for kind, *rest in _main_effects(binning)]
@@ -75,6 +75,7 @@ class TermTable:
 
 
 def _main_effects(binning: Binning) -> list[tuple[float, float, float, float]]:
+    """The (kind, a, b, c) of each term of one feature. All are about centred."""
     if binning.edges is not None:
         terms: list[tuple[float, float, float, float]] = [(NUMBER, 0, 1, 0)]
         if binning.log_floor:
@@ -85,16 +86,19 @@ def _main_effects(binning: Binning) -> list[tuple[float, float, float, float]]:
             number = (mass.value - binning.centre) / binning.scale
             terms.append((LEVEL, number, mass.share, 0))
         return terms
+
     shares = binning.counts[:-1] / max(binning.counts.sum(), 1)
     levels = np.arange(len(shares))
     if binning.kind is not Kind.ORDINAL or len(shares) < 3:
-        return [
-            (LEVEL, level, shares[level], 0) for level in np.argsort(-shares, kind="stable")[1:]
-        ]
+        commonest_first = np.argsort(-shares, kind="stable")  # the first is the reference
+        return [(LEVEL, level, shares[level], 0) for level in commonest_first[1:]]
+
     # A trend and dummies for the inner levels span all contrasts, and shrink toward the trend.
     mean = float(shares @ levels)
     trend = (NUMBER, mean, 1 / np.sqrt(shares @ (levels - mean) ** 2), 0)
-    inner = range(1, len(levels) - 1 if len(levels) <= MAX_DUMMIES else 0)
+    if len(levels) > MAX_DUMMIES:
+        return [trend]
+    inner = range(1, len(levels) - 1)
     return [trend, *((LEVEL, level, shares[level], 0) for level in inner)]
 
 
@@ -108,7 +112,9 @@ def matrix(terms: Floats, numbers: Floats, rows: Ints, room: int = 0) -> Floats:
 @kernel
 def _log(x: Any) -> Any:
     """The logarithm to about five digits. Unlike `numpy.log`, this vectorises in a kernel."""
-    root, one = np.sqrt(np.sqrt(np.sqrt(np.sqrt(x)))), np.float32(1)
+    # The 16th root is near 1, where log(root) = 2 * (z + z**3 / 3 + z**5 / 5 + ...) converges fast.
+    root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(x))))
+    one = np.float32(1)
     z = (root - one) / (root + one)
     series = np.float32(32 / 5) + z * z * np.float32(32 / 7)
     return z * (np.float32(32) + z * z * (np.float32(32 / 3) + z * z * series))
@@ -116,17 +122,28 @@ def _log(x: Any) -> Any:
 
 @kernel
 def fill(terms: Floats, numbers: Floats, rows: Ints, earlier: Floats, values: Floats) -> None:
-    """Evaluate `terms` into `values`. Products, cubes and hinges refer to terms in `earlier`."""
-    gathered, holds = np.empty(len(rows), np.float32), -1
-    zero, one, clip = np.float32(0), np.float32(1), np.float32(CLIP)
+    """Evaluate `terms` into `values`. Products, cubes and hinges refer to terms in `earlier`.
+
+    `numbers` is (features, all rows), and `earlier` and `values` are (terms, rows).
+    """
+    gathered = np.empty(len(rows), np.float32)
+    holds = -1  # the feature in `gathered`; a feature's terms are adjacent, and share one copy
+    zero = np.float32(0)
+    one = np.float32(1)
+    clip = np.float32(CLIP)
     for t in range(len(terms)):
-        kind, source, out = int(terms[t, 0]), int(terms[t, 1]), values[t]
-        a, b, c = np.float32(terms[t, 2]), np.float32(terms[t, 3]), np.float32(terms[t, 4])
+        kind = int(terms[t, 0])
+        source = int(terms[t, 1])
+        out = values[t]
+        a = np.float32(terms[t, 2])
+        b = np.float32(terms[t, 3])
+        c = np.float32(terms[t, 4])
         if ONE < kind <= NULL and source != holds:
             holds = source
             for i in range(len(rows)):
                 gathered[i] = numbers[source, np.uintp(rows[i])]
         x = gathered if kind <= NULL else earlier[source]
+        # Each kind has a loop to itself, which vectorises. Only NaN fails x[i] == x[i].
         if kind == ONE:
             for i in range(len(out)):
                 out[i] = one
@@ -138,14 +155,15 @@ def fill(terms: Floats, numbers: Floats, rows: Ints, earlier: Floats, values: Fl
                 out[i] = _log(max(x[i] + a, b)) - c if x[i] == x[i] else zero
         elif kind == LEVEL:
             for i in range(len(out)):
-                out[i] = (one if x[i] == a else zero) - b if x[i] == x[i] else zero
+                dummy = one if x[i] == a else zero
+                out[i] = dummy - b if x[i] == x[i] else zero
         elif kind == NULL:
             for i in range(len(out)):
                 out[i] = zero if x[i] == x[i] else one
         elif kind == HINGE:
             for i in range(len(out)):
                 out[i] = max(x[i] - a, zero)
-        else:
+        else:  # PRODUCT or CUBE
             other = earlier[int(a)] if kind == PRODUCT else x
             for i in range(len(out)):
                 first = min(max(x[i], -clip), clip)
