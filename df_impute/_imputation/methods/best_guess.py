@@ -53,32 +53,26 @@ class BestGuess:
 
     def __call__(self, task: Task) -> Draw:
         method = registry.choose(self.method, task.target).method
-        if task.has_classes and hasattr(method, "forecast") and (found := method.forecast(task)):
-            return self._of_classes(task, found)
+        if task.has_classes and hasattr(method, "forecast"):
+            forecast = method.forecast(task)
+            if forecast:
+                return self._of_classes(task, forecast)
+        # A method that gives no probabilities shows them by drawing many times.
         draws, draw = _many_draws(method, task)
-        if not task.has_classes:
-            return _then(self._of_numbers(task, draws), draw)
-        values, codes = np.unique(draws, return_inverse=True)
-        if len(values) > MAX_CLASSES and len(values) * len(draws) > _MAX_CELLS:
-            raise DataError(
-                f"{task.target.column.name!r} has too many classes ({len(values):,}) to weigh each "
-                f"for {len(draws):,} holes. Merge classes, or give it a method that draws."
-            )
-        cells = codes.reshape(draws.shape) + len(values) * np.arange(len(draws))[:, None]
-        counts = np.bincount(cells.ravel(), minlength=len(draws) * len(values))
-        chances = counts.reshape(len(draws), -1) / draws.shape[1]
-        return self._of_classes(task, Forecast(values, chances, chances))
+        if task.has_classes:
+            return self._of_classes(task, _frequencies(task, draws))
+        return _then(self._of_numbers(task, draws), draw)
 
     def _of_classes(self, task: Task, forecast: Forecast) -> Draw:
         ranking = np.argsort(-forecast.merit, axis=1, kind="stable")
         best: Ints = ranking[:, 0]
         if self.keep_shares:
-            best = class_quotas.assign(
-                forecast.merit, class_quotas.quotas(forecast.probabilities), task.rng
-            )
-        offered = np.zeros(len(best), dtype=np.intp)
+            quotas = class_quotas.quotas(forecast.probabilities)
+            best = class_quotas.assign(forecast.merit, quotas, task.rng)
+        offered = np.zeros(len(best), dtype=np.intp)  # how far down its ranking each row has gone
 
         def next_best(which: Ints) -> Floats:
+            # A row may be asked for several times in one call. Count its earlier turns.
             order = np.argsort(which, kind="stable")
             earlier = np.empty_like(order)
             earlier[order] = np.arange(len(which)) - np.searchsorted(which[order], which[order])
@@ -89,18 +83,40 @@ class BestGuess:
         return _then(forecast.values[best], next_best)
 
     def _of_numbers(self, task: Task, draws: Floats) -> Floats:
-        means, support = draws.mean(axis=1), task.target.support
+        """One value for each row of the (recipients, draws)."""
+        means = draws.mean(axis=1)
+        support = task.target.support
         if not self.keep_shares:
-            return np.asarray(support[np.searchsorted((support[1:] + support[:-1]) / 2, means)])
-        quantiles = np.sort(draws, axis=None)[draws.shape[1] // 2 :: draws.shape[1]]
-        return quantiles[np.argsort(np.lexsort((task.rng.random(len(means)), means)))]
+            midpoints = (support[1:] + support[:-1]) / 2
+            return np.asarray(support[np.searchsorted(midpoints, means)])
+        # Deal out evenly spaced quantiles of all the draws, by the rank of each row's mean.
+        n_draws = draws.shape[1]
+        quantiles = np.sort(draws, axis=None)[n_draws // 2 :: n_draws]
+        tie_breakers = task.rng.random(len(means))
+        ranks = np.argsort(np.lexsort((tie_breakers, means)))
+        return quantiles[ranks]
+
+
+def _frequencies(task: Task, draws: Floats) -> Forecast:
+    """Each class's share in each row of the (recipients, draws)."""
+    values, codes = np.unique(draws, return_inverse=True)
+    if len(values) > MAX_CLASSES and len(values) * len(draws) > _MAX_CELLS:
+        raise DataError(
+            f"{task.target.column.name!r} has too many classes ({len(values):,}) to weigh each "
+            f"for {len(draws):,} holes. Merge classes, or give it a method that draws."
+        )
+    cells = codes.reshape(draws.shape) + len(values) * np.arange(len(draws))[:, None]
+    counts = np.bincount(cells.ravel(), minlength=len(draws) * len(values))
+    chances = counts.reshape(len(draws), -1) / draws.shape[1]
+    return Forecast(values, chances, chances)
 
 
 def _many_draws(method: Method, task: Task) -> tuple[Floats, Draw]:
     """(recipients, draws) from several fits, and the last of these fits."""
     n = len(task.recipients)
     each = int(np.clip(_MAX_DRAWS // (_FITS * n), 1, _DRAWS_PER_FIT))
-    which, parts = np.repeat(np.arange(n), each), []
+    which = np.repeat(np.arange(n), each)
+    parts = []
     for _ in range(_FITS):
         draw = method(task)
         parts.append(draw(which).reshape(n, each))
@@ -113,7 +129,9 @@ def _then(first: Floats, later: Draw) -> Draw:
 
     def draw(which: Ints) -> Floats:
         nonlocal asked
-        again, asked = asked, True
-        return later(which) if again else first[which]
+        if asked:
+            return later(which)
+        asked = True
+        return first[which]
 
     return draw

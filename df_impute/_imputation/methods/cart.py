@@ -39,11 +39,8 @@ class Cart:
     start: Literal["observed", "tree"] = "observed"
 
     def __post_init__(self) -> None:
-        if (
-            self.min_leaf < 1
-            or not 0 <= self.min_gain < 1
-            or self.start not in ("observed", "tree")
-        ):
+        known = self.start in ("observed", "tree")
+        if not known or self.min_leaf < 1 or not 0 <= self.min_gain < 1:
             raise ValueError(
                 'Cart needs min_leaf >= 1, 0 <= min_gain < 1, start "observed" or "tree".'
             )
@@ -55,7 +52,11 @@ class Cart:
 
     def tree(self, task: Task) -> Tree:
         y = task.tame_y
-        outputs = task.indicators(_MAX_CLASSES) if task.has_classes else y[None] - y.sum() / len(y)
+        if task.has_classes:
+            outputs = task.indicators(_MAX_CLASSES)
+        else:
+            mean = y.sum() / len(y)
+            outputs = y[None] - mean  # centred, for accurate sums of squares
         return grow(
             task.features,
             task.predictors.all,

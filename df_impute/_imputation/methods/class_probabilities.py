@@ -40,11 +40,13 @@ class Classes(NamedTuple):
             check_few_classes(task, len(task.classes[1]))
             return cls(*task.classes, ordered)
         values, codes = np.unique(task.y, return_inverse=True)
-        if len(values) <= (MAX_CLASSES if task.has_classes else _BANDS):
+        most = MAX_CLASSES if task.has_classes else _BANDS
+        if len(values) <= most:
             return cls(codes, values, ordered)
+        # Bands of about equal size. Each value goes by its middle rank, so ties stay together.
         counts = np.bincount(codes)
         middles = (np.cumsum(counts) - counts / 2) / len(codes)
-        bands = np.unique((middles * _BANDS).astype(np.intp), return_inverse=True)[1]
+        _, bands = np.unique((middles * _BANDS).astype(np.intp), return_inverse=True)
         return cls(bands[codes], None, ordered)
 
     @property
@@ -54,7 +56,9 @@ class Classes(NamedTuple):
     @property
     def positions(self) -> Floats:
         """Where the classes lie on their scale. A level that nobody chose still takes room."""
-        return np.arange(float(self.size)) if self.values is None else self.values
+        if self.values is None:
+            return np.arange(float(self.size))
+        return self.values
 
     def indicators(self) -> Floats:
         """(classes, donors)."""
@@ -89,7 +93,8 @@ class Classifier(ABC):
 
     def __call__(self, task: Task) -> Draw:
         task = thinned(task)
-        classes, weights = Classes.of(task), task.rng.standard_exponential(len(task.y))
+        classes = Classes.of(task)
+        weights = task.rng.standard_exponential(len(task.y))
         if classes.size < 2:
             return any_donor(task)
         if len(task.predictors.all):
@@ -97,7 +102,9 @@ class Classifier(ABC):
         else:
             probabilities = np.tile(np.bincount(classes.codes, weights), (len(task.recipients), 1))
         draw = from_probabilities(probabilities, classes.positions, task.rng)
-        return draw if classes.values is not None else _within_bands(task, classes, weights, draw)
+        if classes.values is None:
+            return _within_bands(task, classes, weights, draw)
+        return draw
 
 
 def check_few_classes(task: Task, count: int) -> None:
@@ -114,12 +121,14 @@ def from_probabilities(probabilities: Floats, values: Floats, rng: np.random.Gen
 
     def draw(which: Ints) -> Floats:
         points = rng.random(len(which)) * cumulative[which, -1]
-        return np.asarray(values[(cumulative[which, :-1] <= points[:, None]).sum(axis=1)])
+        classes = (cumulative[which, :-1] <= points[:, None]).sum(axis=1)
+        return np.asarray(values[classes])
 
     return draw
 
 
 def _within_bands(task: Task, classes: Classes, weights: Floats, draw_band: Draw) -> Draw:
+    """Draw a band, and then match on a linear prediction among the donors in that band."""
     index = IndexModel(task, weights).fit(standardised(task.tame_y)[0], bend=False)
     members = [np.flatnonzero(classes.codes == band) for band in range(classes.size)]
     picks = [
@@ -128,9 +137,11 @@ def _within_bands(task: Task, classes: Classes, weights: Floats, draw_band: Draw
     ]
 
     def draw(which: Ints) -> Floats:
-        bands, values = draw_band(which), np.empty(len(which))
+        bands = draw_band(which)
+        values = np.empty(len(which))
         for band, (donors, pick) in enumerate(zip(members, picks, strict=True)):
-            values[bands == band] = task.y[donors[pick(which[bands == band])]]
+            in_band = bands == band
+            values[in_band] = task.y[donors[pick(which[in_band])]]
         return values
 
     return draw

@@ -4,15 +4,18 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 
-_SOFTNESS = (0.05, 0.015, 0.004)
-_ROUNDS = 60
+_SOFTNESS = (0.05, 0.015, 0.004)  # falling temperatures of the softmax; merits span 1
+_ROUNDS = 60  # at each
 
 
 def quotas(probabilities: Floats) -> Ints:
     """The expected counts, as whole numbers that add up to the rows."""
     expected = probabilities.sum(axis=0) * len(probabilities) / probabilities.sum()
     counts: Ints = expected.astype(np.intp)
-    counts[np.argsort(counts - expected, kind="stable")[: len(probabilities) - counts.sum()]] += 1
+    # The rows that rounding down leaves over go to the classes with the largest remainders.
+    left_over = len(probabilities) - counts.sum()
+    by_remainder = np.argsort(counts - expected, kind="stable")
+    counts[by_remainder[:left_over]] += 1
     return counts
 
 
@@ -23,21 +26,29 @@ def assign(merit: Floats, counts: Ints, rng: np.random.Generator) -> Ints:
     Sinkhorn's iteration finds the prices, in a time that grows with the rows and no faster.
     """
     wanted = np.flatnonzero(counts)
-    merit, counts = merit[:, wanted].astype(np.float64), counts[wanted]
+    merit = merit[:, wanted].astype(np.float64)
+    counts = counts[wanted]
     merit -= merit.max(axis=1, keepdims=True)
     merit /= -merit.min() or 1
+
     for softness in _SOFTNESS:
         appeal = np.exp((merit - merit.max(axis=1, keepdims=True)) / softness)
         factors = np.ones(len(counts))
-        for _ in range(_ROUNDS):
-            factors = counts / ((1 / (appeal @ factors)) @ appeal)
+        for _ in range(_ROUNDS):  # scale the rows to sum to 1, and the classes to their counts
+            row_factors = 1 / (appeal @ factors)
+            factors = counts / (row_factors @ appeal)
         merit += softness * np.log(factors)
     merit += _SOFTNESS[-1] * rng.gumbel(size=merit.shape)  # rows that are alike must part
     chosen = merit.argmax(axis=1)
+
     # A few rows too many or too few are left. Move those that lose least by it.
-    while (surplus := np.bincount(chosen, minlength=len(counts)) - counts).any():
-        full, short = surplus.argmax(), surplus.argmin()
+    while True:
+        surplus = np.bincount(chosen, minlength=len(counts)) - counts
+        if not surplus.any():
+            return np.asarray(wanted[chosen])
+        full = surplus.argmax()
+        short = surplus.argmin()
         members = np.flatnonzero(chosen == full)
         keenest = np.argsort(merit[members, full] - merit[members, short])
-        chosen[members[keenest[: min(surplus[full], -surplus[short])]]] = short
-    return np.asarray(wanted[chosen])
+        n_moved = min(surplus[full], -surplus[short])
+        chosen[members[keenest[:n_moved]]] = short

@@ -1,7 +1,5 @@
 """Donors from GUIDE trees and from forests."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
@@ -27,32 +25,41 @@ def forest(task: Task) -> Draw:
     """A donor from the recipient's leaves in ten bootstrap trees, as in mice's "rf"."""
     if not len(task.predictors.all):
         return any_donor(task)
-    n, rng = len(task.y), task.rng
-    growth = Growth(min_leaf=1 if task.has_classes else 5)
-    grower = _grower(task, replace(growth, n_tried=int(np.sqrt(len(task.predictors.all)))))
+    n = len(task.y)
+    rng = task.rng
+    min_leaf = 1 if task.has_classes else 5  # randomForest's defaults
+    n_tried = int(np.sqrt(len(task.predictors.all)))
+    grower = _grower(task, Growth(min_leaf=min_leaf, n_tried=n_tried))
     trees = []
     for seed in rng.integers(2**63, size=_TREES).tolist():
         times = np.bincount(rng.integers(n, size=n), minlength=n)
-        trees.append(_sorted(task, *grower.grow(times, seed, task.recipients)))
-    # The leaves are laid end to end, so a larger one is more likely to give the donor.
-    order = np.array([tree.order for tree in trees])
+        kept, leaf = grower.grow(times, seed, task.recipients)
+        trees.append(_sorted(task, kept, leaf))
+
+    # A recipient's leaves are laid end to end, so a larger one is more likely to give the donor.
+    order = np.array([tree.order for tree in trees])  # (trees, donors)
+    start = np.array([tree.start[tree.leaf] for tree in trees])  # (trees, recipients)
     stop = np.array([tree.stop[tree.leaf] for tree in trees])
-    ends = np.cumsum(stop - [tree.start[tree.leaf] for tree in trees], axis=0)
+    ends = np.cumsum(stop - start, axis=0)
 
     def draw(which: Ints) -> Floats:
         place = rng.integers(ends[-1, which])
         tree = np.count_nonzero(ends[:, which] <= place, axis=0)
-        donors: Ints = order[tree, stop[tree, which] - ends[tree, which] + place]
+        from_the_end = ends[tree, which] - place
+        donors: Ints = order[tree, stop[tree, which] - from_the_end]
         return task.y[donors]
 
     return draw
 
 
 def _grower(task: Task, growth: Growth) -> Grower:
-    outputs, classes = task.tame_y[None], None
+    outputs = task.tame_y[None]
+    classes = None
     if task.has_classes:
         outputs = task.indicators(_MAX_CLASSES)
-        classes = outputs.argmax(axis=0) if len(outputs) > 1 else outputs[0].astype(np.intp)
+        classes = outputs.argmax(axis=0)
+        if len(outputs) == 1:  # two classes have one indicator
+            classes = outputs[0].astype(np.intp)
     ones = np.ones(len(task.y))
     return Grower(task.features, task.predictors.all, task.donors, outputs, ones, growth, classes)
 
@@ -61,7 +68,8 @@ def _sorted(task: Task, tree: KeptTree, leaf: Ints) -> Tree:
     """All the donors, arranged by their leaf."""
     own = tree.leaves(task.features, task.donors)
     sizes = np.bincount(own, minlength=len(tree.left))
-    stop, order = np.cumsum(sizes), np.argsort(own, kind="stable")
+    stop = np.cumsum(sizes)
+    order = np.argsort(own, kind="stable")
     return Tree(order, leaf, stop - sizes, stop, tree.left, np.zeros(len(stop)))
 
 

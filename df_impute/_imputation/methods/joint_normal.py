@@ -18,6 +18,8 @@ MAX_VARIABLES = 150
 
 
 class _Joint(NamedTuple):
+    """The model's variables as rows of a `TermTable`, and their drawn moments."""
+
     terms: Floats
     mean: Floats
     covariance: Floats
@@ -29,8 +31,11 @@ def joint_normal(task: Task) -> Draw:
         memory = task.memory
         memory["joint_normal"] = _fit(memory["observed"], memory["teaches"], memory["seed"])
     terms, mean, covariance = task.memory["joint_normal"]
-    target, rng, sources = task.target, task.rng, terms[:, 1].astype(np.intp)
-    own, given = sources == target.feature, np.isin(sources, task.predictors.plain)
+    target = task.target
+    rng = task.rng
+    sources = terms[:, 1].astype(np.intp)
+    own = sources == target.feature
+    given = np.isin(sources, task.predictors.plain)
     if not own.any():
         if len(target.support) == 1:
             return lambda which: np.full(len(which), target.support[0])
@@ -38,10 +43,14 @@ def joint_normal(task: Task) -> Draw:
             f"{target.column.name!r} has over {MAX_DUMMIES} levels, too many for joint_normal. "
             'Give it another method, such as "auto".'
         )
+
     slopes, spread = conditional(covariance, own, given)
     x = matrix(terms[given], task.features.numbers, task.recipients)
-    centres, root = mean[own] + (x.T - mean[given]) @ slopes, np.linalg.cholesky(spread)
-    binning, (_, _, shift, factor, _) = target.binning, terms[own].T
+    centres = mean[own] + (x.T - mean[given]) @ slopes
+    root = np.linalg.cholesky(spread)
+    binning = target.binning
+    _, _, shift, factor, _ = terms[own].T
+    # The level that each bin stands for.
     levels: Floats = np.empty(len(binning.counts))
     levels[binning.bins(target.support)] = target.support
 
@@ -49,10 +58,14 @@ def joint_normal(task: Task) -> Draw:
         z = centres[which] + rng.standard_normal((len(which), len(root))) @ root.T
         if not target.column.kind.has_levels:
             return to_column(binning.centre + binning.scale * z[:, 0], target, rng)
-        top = len(levels) - 2
+        top = len(levels) - 2  # the highest bin but that of null
         if terms[own][0, 0] == NUMBER:
-            places: Ints = rng.binomial(top, np.clip((z[:, 0] / factor + shift) / top, 0, 1))
+            # An ordinal column: as in Amelia, the number gives the mean of a binomial level.
+            level = z[:, 0] / factor + shift
+            places: Ints = rng.binomial(top, np.clip(level / top, 0, 1))
             return levels[places]
+        # Dummies: each is read as its level's probability, and the reference level gets the rest.
+        # For these terms `shift` is the level, and `factor` the share that it was centred by.
         shares = np.clip(z + factor, 0, 1)
         shares = np.column_stack((shares, np.maximum(1 - shares.sum(axis=1), 0)))
         dummies = shift.astype(np.intp)
@@ -63,10 +76,13 @@ def joint_normal(task: Task) -> Draw:
 
 
 def _fit(observed: Features, teaches: Mask | None, seed: int) -> _Joint:
+    """Fit under Bayesian bootstrap weights, on the rows that may teach the model."""
     ordinal = np.array([binning.kind is Kind.ORDINAL for binning in observed.binnings])
     many = observed.unordered & (observed.n_bins > MAX_DUMMIES + 1)
     terms = TermTable.of(observed, np.zeros_like(many), many).terms
-    kinds, sources = terms[:, 0], terms[:, 1].astype(np.intp)
+    kinds = terms[:, 0]
+    sources = terms[:, 1].astype(np.intp)
+    # An ordinal column with three levels or more enters by its trend alone.
     has_trend = (ordinal & (observed.n_bins > 3))[sources]
     kept = (kinds == NUMBER) | ((kinds == LEVEL) & ~has_trend)
     if kept.sum() > MAX_VARIABLES:
@@ -74,8 +90,12 @@ def _fit(observed: Features, teaches: Mask | None, seed: int) -> _Joint:
             f"joint_normal takes {MAX_VARIABLES} numbers and dummies, and this frame makes "
             f"{kept.sum():,}. Leave columns out with exclude=, or use the default method."
         )
-    n, rng = observed.numbers.shape[1], np.random.default_rng(seed)
+    n = observed.numbers.shape[1]
+    rng = np.random.default_rng(seed)
     x = matrix(terms[kept], observed.numbers, np.arange(n)).astype(np.float64)
     x[np.isnan(observed.numbers[sources[kept]])] = np.nan
-    x = x if teaches is None else x[:, teaches]
-    return _Joint(terms[kept], *fit_normal(x.T, rng.standard_exponential(len(x.T)), prior=1.0))
+    if teaches is not None:
+        x = x[:, teaches]
+    weights = rng.standard_exponential(len(x.T))
+    mean, covariance = fit_normal(x.T, weights, prior=1.0)
+    return _Joint(terms[kept], mean, covariance)

@@ -19,6 +19,7 @@ from df_impute._numerics.linear.maximum_likelihood import fit
 
 # A weak normal prior, with a standard deviation of 2.5, keeps draws finite under separation.
 _PRIOR_PRECISION = 0.16
+_CONSTANT_PRECISION = 0.01  # an intercept's prior is weaker still
 _MAX_PARAMETERS = 400
 
 
@@ -46,9 +47,11 @@ class Logistic:
         return from_probabilities(forecast.probabilities, forecast.values, task.rng)
 
     def forecast(self, task: Task, drawn: bool = False) -> Forecast:
-        codes, values = (
-            task.classes if task.has_classes else np.unique(task.y, return_inverse=True)[::-1]
-        )
+        """The probabilities at the estimate or, if `drawn`, at parameters from the posterior."""
+        if task.has_classes:
+            codes, values = task.classes
+        else:
+            values, codes = np.unique(task.y, return_inverse=True)
         check_few_classes(task, len(values))
         if len(values) == 1:
             chances: Floats = np.ones((len(task.recipients), 1))
@@ -74,16 +77,17 @@ def logistic(
     rng: np.random.Generator | None = None,
 ) -> Floats:
     """(new rows, classes seen) probabilities; with `rng`, at parameters from their posterior."""
-    if family == "multinomial":
-        x, x_new = (np.column_stack((np.ones(len(rows)), rows)) for rows in (x, x_new))
-    ridge = np.where(x.std(axis=0) > 0, _PRIOR_PRECISION, 0.01)
+    if family == "multinomial":  # the ordered model has cut points in place of a constant
+        x = np.column_stack((np.ones(len(x)), x))
+        x_new = np.column_stack((np.ones(len(x_new)), x_new))
+    ridge = np.where(x.std(axis=0) > 0, _PRIOR_PRECISION, _CONSTANT_PRECISION)
     model = fit(family, x, codes.astype(float), weights, ridge=ridge)
     if rng is None:
         return model.predict(x_new)
+    # The posterior is about normal, and its precision is the information.
     root = np.linalg.cholesky(model.information)
-    return model.predict(
-        x_new, model.parameters + np.linalg.solve(root.T, rng.standard_normal(len(root)))
-    )
+    noise = np.linalg.solve(root.T, rng.standard_normal(len(root)))
+    return model.predict(x_new, model.parameters + noise)
 
 
 def with_effects(task: Task) -> tuple[Floats, Floats]:
@@ -91,14 +95,13 @@ def with_effects(task: Task) -> tuple[Floats, Floats]:
     if not len(task.predictors.shrunken):
         return task.x_donors, task.x_recipients
     model = IndexModel(task, np.ones(len(task.y)))
-    scores = model.class_scores(1) if task.has_classes else standardised(task.y)[0]
+    if task.has_classes:
+        scores = model.class_scores(1)
+    else:
+        scores, _, _ = standardised(task.y)
     _, effects = model.with_effects(scores, model.full.solve(scores))
-    columns = np.array(
-        [
-            effect[0, task.features.bins[:, f]]
-            for f, effect in zip(task.predictors.shrunken, effects, strict=True)
-        ]
-    ).T
+    by_feature = zip(task.predictors.shrunken, effects, strict=True)
+    columns = np.array([effect[0, task.features.bins[:, f]] for f, effect in by_feature]).T
     return (
         np.hstack((task.x_donors, columns[task.donors])),
         np.hstack((task.x_recipients, columns[task.recipients])),

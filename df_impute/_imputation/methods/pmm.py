@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from df_impute._arrays.array_types import Floats
+from df_impute._arrays.array_types import Floats, Ints
 from df_impute._imputation.methods.default.linear_index import Index, IndexModel, standardised
 from df_impute._imputation.methods.donors import from_nearest
 from df_impute._imputation.methods.task import Draw, Task
@@ -41,11 +41,20 @@ class Pmm:
     def __call__(self, task: Task) -> Draw:
         task = thinned(task)
         n = len(task.y)
-        model = IndexModel(task, task.rng.standard_exponential(n) if self.bootstrap else np.ones(n))
-        scores = model.class_scores(1) if task.has_classes else standardised(task.tame_y)[0]
-        index = model.fit(scores, bend=False) if self.bootstrap else posterior(model, scores)[0]
-        # With one predictor, no weights could change who is nearest; resampling the donors does.
-        pool = task.rng.integers(n, size=n) if self.bootstrap else slice(None)
+        weights = task.rng.standard_exponential(n) if self.bootstrap else np.ones(n)
+        model = IndexModel(task, weights)
+        if task.has_classes:
+            scores = model.class_scores(1)
+        else:
+            scores, _, _ = standardised(task.tame_y)
+
+        pool: Ints | slice = slice(None)
+        if self.bootstrap:
+            index = model.fit(scores, bend=False)
+            # With one predictor, no weights could change who is nearest; resampling donors does.
+            pool = task.rng.integers(n, size=n)
+        else:
+            index, _ = posterior(model, scores)
         pick = from_nearest(index.donors[0, pool], index.recipients[0], self.donors, task.rng)
         values = task.y[pool]
         return lambda which: values[pick(which)]
@@ -53,10 +62,13 @@ class Pmm:
 
 def posterior(model: IndexModel, y: Floats) -> tuple[Index, float]:
     """An index whose recipients get drawn coefficients, and the drawn residual deviation."""
-    ridge, rng = model.full, model.task.rng
+    ridge = model.full
+    rng = model.task.rng
     estimate, effects = model.with_effects(y, ridge.solve(y))
     index = model.index(estimate, effects)
     residuals = y[0] - index.donors[0]
+    # Under the usual flat prior, sigma**2 is the residual sum of squares over a chi-squared, and
+    # the coefficients are normal about their estimate with covariance sigma**2 * inverse(X'X).
     df = max(len(residuals) - len(ridge.terms), 1)
     sigma = np.sqrt(residuals @ residuals / rng.chisquare(df))
     noise = sigma * rng.standard_normal((1, len(ridge.terms)))

@@ -20,7 +20,8 @@ def _between(values: Floats, support: Floats, uniforms: Floats) -> Floats:
     places = search(support, values)
     for i in range(len(values)):
         above = min(places[i], len(support) - 1)
-        low, high = support[max(above - 1, 0)], support[above]
+        low = support[max(above - 1, 0)]
+        high = support[above]
         values[i] = high if uniforms[i] * (high - low) < values[i] - low else low
     return values
 
@@ -33,6 +34,7 @@ def to_column(values: Floats, target: Target, rng: np.random.Generator) -> Float
     if column.decimals is None:
         return values
     unit = 10.0**column.decimals
+    # Up or down at random, so that the mean is kept.
     return np.floor(values * unit + rng.random(len(values))) / unit
 
 
@@ -45,7 +47,8 @@ def within_reach(values: Floats, task: Task) -> Floats:
     low, high = target.ends
     values = np.clip(values, *target.reach)
     beyond = (values < low) | (values > high)
-    if count := int(beyond.sum()):
+    count = int(beyond.sum())
+    if count:
         rounded[beyond] = to_column(values[beyond], target, task.rng)
         task.remarks.setdefault(_BEYOND, count)
     return rounded

@@ -12,17 +12,21 @@ from df_impute._imputation.methods.task import Task
 from df_impute._runtime.compiling import kernel, lean_kernel
 
 _CROWDED = 3  # times a bin's share of the donors
+_FIRST_BATCH = 256  # of the kept donors to tally; each further batch is twice as large
 
 
 def thinned(task: Task) -> Task:
-    count, features = len(task.recipients), task.features
+    """The task with a random sample of its donors, and more of those like its recipients."""
+    count = len(task.recipients)
+    features = task.features
     size = tuning.BASE_DONORS + tuning.DONORS_PER_RECIPIENT * count
     size = min(size, max(tuning.MOST_DONORS, 3 * count // 2))
     if task.is_rough:
         size = min(size, max(tuning.ROUGH_DONORS, count))
     kept = task.sample(size)
-    if isinstance(kept, slice):
+    if isinstance(kept, slice):  # all of them
         return task
+
     bins = features.bins
     predictors = np.concatenate((task.predictors.for_trees, task.predictors.shrunken))
     crowded, ratios = _crowding(
@@ -30,15 +34,19 @@ def thinned(task: Task) -> Task:
     )
     if not len(crowded):
         return task.among(kept)
+
     # Where recipients crowd into a rare group, more of its donors are kept.
     likeness = _products(bins, predictors[crowded], task.donors, ratios[crowded])
     alike = np.flatnonzero(likeness > 1)
+    # Priority sampling: a donor's chance to clear the bar is in proportion to its likeness.
     priorities = likeness[alike] / task.rng.random(len(alike))
-    bar, most = _CROWDED * len(likeness) / size, size // 3
+    bar = _CROWDED * len(likeness) / size
+    most = size // 3
     if len(alike) > most:
         bar = max(bar, np.partition(priorities, -most)[-most])
     chosen = np.zeros(len(likeness), dtype=bool)
-    chosen[kept] = chosen[alike[priorities > bar]] = True
+    chosen[kept] = True
+    chosen[alike[priorities > bar]] = True
     return task.among(chosen)
 
 
@@ -50,27 +58,39 @@ def _crowding(
 
     Also gives (predictors, bins): how many times its share such a bin holds, and 1 for the others.
     """
-    wanted, found = np.zeros((len(predictors), n_bins)), np.zeros((len(predictors), n_bins))
-    crowded, count = np.empty(len(predictors), np.intp), len(predictors)
+    wanted = np.zeros((len(predictors), n_bins))  # recipients in each bin
+    found = np.zeros((len(predictors), n_bins))  # kept donors in each bin
+    crowded = np.empty(len(predictors), np.intp)
+    count = len(predictors)  # the first so many of `crowded` are still in doubt
     for f in range(len(predictors)):
         crowded[f] = f
     _tally(bins, predictors, crowded, recipients, wanted)
-    per_recipient, enough = len(kept) / len(recipients), np.empty(wanted.shape)
+
+    # How many kept donors each bin needs.
+    per_recipient = len(kept) / len(recipients)
+    enough = np.empty(wanted.shape)
     for f in range(len(predictors)):
         for b in range(n_bins):
             # The least expected count from which this one is within four deviations, plus two.
             expected = max(np.sqrt(wanted[f, b] + 2) - 2, 0.0) ** 2
             enough[f, b] = per_recipient * min(wanted[f, b] / _CROWDED, expected)
-    start, stop = 0, 256
+
+    start = 0
+    stop = _FIRST_BATCH
     while count and start < len(kept):  # most predictors have enough after some of the rows
         _tally(bins, predictors, crowded[:count], kept[start:stop], found)
-        still, count, start, stop = crowded[:count], 0, stop, 2 * stop
+        still = crowded[:count]
+        count = 0
+        start = stop
+        stop = 2 * stop
         for f in still:
             lacking = False
             for b in range(n_bins):
                 lacking |= found[f, b] < enough[f, b]
             crowded[count] = f
             count += lacking
+
+    # The ratios take the place of the counts in `wanted`.
     for f in crowded[:count]:
         for b in range(n_bins):
             ratio = per_recipient * wanted[f, b] / max(found[f, b], 0.25)
@@ -80,6 +100,7 @@ def _crowding(
 
 @lean_kernel
 def _tally(bins: Ints, predictors: Ints, among: Ints, rows: Ints, counts: Floats) -> None:
+    """Add these rows to the (predictors, bins) `counts`, for the predictors at places `among`."""
     for row in rows:
         for k in range(len(among)):
             f = np.uintp(among[k])

@@ -33,7 +33,8 @@ class FromEstimator:
     estimator: Any
 
     def __call__(self, task: Task) -> Draw:
-        n, classifies = len(task.y), self._classifies(task)
+        n = len(task.y)
+        classifies = self._classifies(task)
         sample = task.rng.integers(n, size=n)
         left_out = np.flatnonzero(np.bincount(sample, minlength=n) == 0)
         y = task.classes[0] if task.has_classes else task.y
@@ -41,20 +42,20 @@ class FromEstimator:
         if not x.size or len(left_out) < _NEIGHBOURS or np.ptp(y[sample]) == 0:
             return any_donor(task)
         model = self._fitted(task, x[sample], y[sample])
-        if classifies and len(seen := model.classes_) > 2:
+        if classifies and len(model.classes_) > 2:
+            seen = model.classes_
+            codes, values = task.classes
             # Calibration would lose a class that is too rare to be among those left out.
             if len(seen) <= MAX_CLASSES and np.isin(seen, y[left_out]).all():
                 honest, new = main_directions(_scores(model, x[left_out]), _scores(model, x_new))
-                codes = task.classes[0][left_out]
-                chances = logistic("multinomial", honest, codes, new, rng=task.rng)
-                values = task.classes[1][np.unique(codes)]
-                return from_probabilities(chances, values, task.rng)
+                chances = logistic("multinomial", honest, codes[left_out], new, rng=task.rng)
+                return from_probabilities(chances, values[np.unique(codes[left_out])], task.rng)
             if hasattr(model, "predict_proba"):
-                values = task.classes[1][seen]
-                return from_probabilities(model.predict_proba(x_new), values, task.rng)
+                return from_probabilities(model.predict_proba(x_new), values[seen], task.rng)
 
-        keys = _scores(model, x[left_out])[:, -1], _scores(model, x_new)[:, -1]
-        pick = from_nearest(*keys, _NEIGHBOURS, task.rng)
+        donor_keys = _scores(model, x[left_out])[:, -1]
+        recipient_keys = _scores(model, x_new)[:, -1]
+        pick = from_nearest(donor_keys, recipient_keys, _NEIGHBOURS, task.rng)
 
         def draw(which: Ints) -> Floats:
             return task.y[left_out[pick(which)]]
@@ -65,7 +66,8 @@ class FromEstimator:
         """A classifier's own probabilities, from a fit to all donors."""
         if not self._classifies(task) or not hasattr(self.estimator, "predict_proba"):
             return None
-        (codes, values), (x, x_new) = task.classes, with_effects(task)
+        codes, values = task.classes
+        x, x_new = with_effects(task)
         if not x.size or len(values) < 2:
             return None
         chances = np.asarray(self._fitted(task, x, codes).predict_proba(x_new), dtype=np.float64)
@@ -74,7 +76,8 @@ class FromEstimator:
     def _classifies(self, task: Task) -> bool:
         from sklearn.base import is_classifier
 
-        if (classifies := bool(is_classifier(self.estimator))) and not task.has_classes:
+        classifies = bool(is_classifier(self.estimator))
+        if classifies and not task.has_classes:
             raise DataError(
                 f"{task.target.column.name!r} holds numbers, and {self.estimator!r:.60} is a "
                 "classifier. Pass method={column: estimator}, or declare the column's levels."
@@ -85,6 +88,7 @@ class FromEstimator:
         from sklearn.base import clone
 
         model = clone(self.estimator)
+        # The steps of a pipeline have keys such as "forest__random_state".
         seeds = [key for key in model.get_params() if key.endswith("random_state")]
         model.set_params(**dict.fromkeys(seeds, int(task.rng.integers(2**31))))
         model.fit(x, y)
@@ -106,19 +110,21 @@ class Checked:
     method: Method
 
     def __call__(self, task: Task) -> Draw:
-        propose, column = self.method(task), task.target.column
+        propose = self.method(task)
+        column = task.target.column
 
         def draw(which: Ints) -> Floats:
             values = np.asarray(propose(which), dtype=np.float64)
-            possible = np.arange(len(column.levels)) if column.kind.has_levels else values
-            if (
-                values.shape != which.shape
-                or not (np.isfinite(values) & np.isin(values, possible)).all()
-            ):
+            allowed = np.isfinite(values)
+            if column.kind.has_levels:
+                allowed &= np.isin(values, np.arange(len(column.levels)))
+            if values.shape != which.shape or not allowed.all():
                 raise DataError(
                     f"For {column.name!r}, the method must give one finite value for each position "
                     "that it is passed. For a column with levels, these are values of task.y."
                 )
-            return values if column.kind.has_levels else to_column(values, task.target, task.rng)
+            if column.kind.has_levels:
+                return values
+            return to_column(values, task.target, task.rng)
 
         return draw

@@ -68,10 +68,10 @@ class OrdinalForest(Classifier):
 
     def probabilities(self, task: Task, classes: Classes, weights: Floats | None) -> Floats:
         forest = self._final(task, classes, weights)
-        held_out, new = (
-            log_odds(means[:, -classes.size :] / FAINT)
-            for means in (forest.out_of_bag, forest.predict(task.features, task.recipients))
-        )
+        predicted = forest.predict(task.features, task.recipients)
+        # The last outputs are the faint class indicators.
+        held_out = log_odds(forest.out_of_bag[:, -classes.size :] / FAINT)
+        new = log_odds(predicted[:, -classes.size :] / FAINT)
         return calibrated(task, classes, held_out, new[None], weights, self.linear_term)
 
     def gains(self, task: Task) -> Floats:
@@ -81,10 +81,12 @@ class OrdinalForest(Classifier):
     def partition(self, task: Task, classes: Classes) -> Floats:
         """The borders, from 0 to 1, of the classes on the uniform scale."""
         few = task.sample(_SEARCH_ROWS)
-        task, codes = task.among(few), classes.codes[few]
+        task = task.among(few)
+        codes = classes.codes[few]
         candidates = np.sort(task.rng.random((self.n_candidates, classes.size - 1)), axis=1)
         candidates = np.pad(candidates, ((0, 0), (1, 1)), constant_values=(0, 1))
-        seed, losses = task.rng.integers(2**63), []
+        seed = task.rng.integers(2**63)
+        losses = []
         indicators = classes.indicators()[:, few]
         for borders in candidates:
             # All get the same bootstrap samples, or luck would decide among them.
@@ -92,18 +94,25 @@ class OrdinalForest(Classifier):
             outputs = np.vstack((_scores(borders)[codes], FAINT * indicators))
             forest = grow_forest(self._grower(task, outputs, None), _SEARCH_TREES, rng)
             losses.append(self._loss(forest.out_of_bag, codes, borders))
-        best = np.argsort(losses)[: max(round(_SHARE_AVERAGED * len(losses)), 1)]
+        n_best = max(round(_SHARE_AVERAGED * len(losses)), 1)
+        best = np.argsort(losses)[:n_best]
         return np.asarray(candidates[best].mean(axis=0))
 
     def _loss(self, out_of_bag: Floats, codes: Ints, borders: Floats) -> float:
+        """`out_of_bag` is (donors, 1 + classes): the score, and then the faint indicators."""
         truth = codes[:, None] == np.arange(len(borders) - 1)
         if self.criterion == "probability":
-            return float((np.cumsum(out_of_bag[:, 1:] / FAINT - truth, axis=1) ** 2).sum())
+            # The ranked probability score: the squared errors of the cumulative probabilities.
+            errors = np.cumsum(out_of_bag[:, 1:] / FAINT - truth, axis=1)
+            return float((errors**2).sum())
         guessed = np.searchsorted(ndtri(borders[1:-1]), out_of_bag[:, 0])
-        said, sizes = guessed[:, None] == np.arange(len(borders) - 1), truth.sum(axis=0)
-        youden = (said & truth).sum(axis=0) / np.maximum(sizes, 1)
-        youden -= (said & ~truth).sum(axis=0) / np.maximum(len(codes) - sizes, 1)
-        return -float(youden @ (sizes if self.criterion == "proportional" else sizes > 0))
+        said = guessed[:, None] == np.arange(len(borders) - 1)
+        sizes = truth.sum(axis=0)
+        sensitivity = (said & truth).sum(axis=0) / np.maximum(sizes, 1)
+        false_alarms = (said & ~truth).sum(axis=0) / np.maximum(len(codes) - sizes, 1)
+        youden = sensitivity - false_alarms
+        class_weights = sizes if self.criterion == "proportional" else sizes > 0
+        return -float(youden @ class_weights)
 
     def _final(self, task: Task, classes: Classes, weights: Floats | None) -> Forest:
         if not classes.ordered:
@@ -123,9 +132,11 @@ class OrdinalForest(Classifier):
         # With a choice of one or two, most splits would be spent on noise.
         n_tried = max(int(len(predictors) ** 0.5), min(len(predictors), 3))
         growth = Growth(min_leaf=self.min_leaf, n_tried=n_tried)
-        weights = np.ones(len(task.y)) if weights is None else weights
+        if weights is None:
+            weights = np.ones(len(task.y))
         return Grower(task.features, predictors, task.donors, outputs, weights, growth)
 
 
 def _scores(borders: Floats) -> Floats:
+    """Each class's score: the normal quantile of the middle of its interval."""
     return np.asarray(ndtri((borders[1:] + borders[:-1]) / 2))

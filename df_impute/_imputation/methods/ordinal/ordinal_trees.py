@@ -23,6 +23,8 @@ FAINT = 2.0**-16
 
 
 class SingleTree(Classifier):
+    """A tree whose impurity and costs are left to a subclass."""
+
     min_leaf: int
 
     @abstractmethod
@@ -41,15 +43,19 @@ class SingleTree(Classifier):
         return -probabilities @ self.costs(classes)
 
     def probabilities(self, task: Task, classes: Classes, weights: Floats | None) -> Floats:
-        grower, priors = self._grower(task, classes), self.priors(classes)
+        grower = self._grower(task, classes)
+        priors = self.priors(classes)
         costs = self.costs(classes)
 
         def shares(tree: KeptTree) -> Floats:
+            # (nodes, classes). The last outputs are the faint indicators, weighted by the priors.
             unweighted = tree.value[:, -classes.size :] / priors
             return np.asarray(unweighted / unweighted.sum(axis=1, keepdims=True))
 
         def loss(tree: KeptTree, nodes: Ints, donors: Ints) -> Floats:
-            guesses, true = (shares(tree) @ costs).argmin(axis=1), classes.codes[donors]
+            guesses = (shares(tree) @ costs).argmin(axis=1)
+            true = classes.codes[donors]
+            # Pruning multiplies by each row's weight, which is its prior: take that out.
             return np.asarray(costs[true, guesses[nodes]] / priors[true])
 
         if weights is None:
@@ -108,8 +114,9 @@ class OrdinalTree(SingleTree):
             return classes.indicators()
         steps = np.diff(classes.positions) / (np.ptp(classes.positions) or 1)
         if self.impurity == "absolute":
+            # The distance between two classes is the sum of the steps that part them.
             return np.asarray(np.sqrt(steps)[:, None] * classes.thresholds())
-        return steps[None] @ classes.thresholds()
+        return steps[None] @ classes.thresholds()  # the position itself, as in a regression tree
 
     def costs(self, classes: Classes) -> Floats:
         if classes.ordered and self.guess == "median":
@@ -156,7 +163,9 @@ class CostTree(SingleTree):
 
     def priors(self, classes: Classes) -> Floats:
         totals = self.costs(classes).sum(axis=1)
-        return totals / totals.mean() if totals.any() else np.ones(classes.size)
+        if not totals.any():
+            return np.ones(classes.size)
+        return np.asarray(totals / totals.mean())
 
 
 def ordinal_costs(sizes: Floats | Ints, positions: Floats | Ints) -> Floats:

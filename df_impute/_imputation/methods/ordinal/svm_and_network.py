@@ -17,6 +17,9 @@ ScoreFunction = Callable[[Floats], Floats]
 
 _FOLDS = 3
 _BATCH = 256
+# About how many rows a fit reads in all its passes.
+_SVM_BUDGET = 60_000
+_NETWORK_BUDGET = 100_000
 
 
 class CrossFitted(Classifier):
@@ -33,25 +36,31 @@ class CrossFitted(Classifier):
         return lambda rows: rows
 
     def probabilities(self, task: Task, classes: Classes, weights: Floats | None) -> Floats:
-        rng, n = task.rng, len(task.y)
+        rng = task.rng
+        n = len(task.y)
         x, x_new = (np.asarray(rows, dtype=np.float32) for rows in with_effects(task))
+        # Deal each class out to the folds in turn, in a random order.
         folds = np.empty(n, dtype=np.intp)
         folds[np.lexsort((rng.random(n), classes.codes))] = np.arange(n) % _FOLDS
-        copies = (
-            np.ones(n, np.intp) if weights is None else (weights + rng.random(n)).astype(np.intp)
-        )
+        copies = np.ones(n, np.intp)
+        if weights is not None:  # round each weight at random to a number of copies of its row
+            copies = (weights + rng.random(n)).astype(np.intp)
         training = [np.repeat(np.arange(n), copies * (folds != fold)) for fold in range(_FOLDS)]
         if not x.size or min(map(len, training)) < _FOLDS or n < _FOLDS:
             shares = np.bincount(classes.codes, weights)
             return np.tile(shares / shares.sum(), (len(x_new), 1))
+
         transform = self.features(x, int(rng.integers(2**31)))
-        x, x_new = transform(x), transform(x_new)
-        held_out, new = [], []
+        x = transform(x)
+        x_new = transform(x_new)
+        held_out = []
+        new = []
         for fold, rows in enumerate(training):
             score = self.scorer(x, classes, rows, int(rng.integers(2**31)))
             held_out.append(score(x[folds == fold]))
             new.append(score(x_new))
-        by_donor = np.vstack(held_out)[np.argsort(np.argsort(folds, kind="stable"))]
+        place_by_fold = np.argsort(np.argsort(folds, kind="stable"))
+        by_donor = np.vstack(held_out)[place_by_fold]
         return calibrated(task, classes, by_donor, np.array(new), weights, self.linear_term)
 
 
@@ -91,27 +100,32 @@ class Svm(CrossFitted):
     def features(self, x: Floats, seed: int) -> ScoreFunction:
         from sklearn.kernel_approximation import Nystroem
 
-        spread, size = float(x.var(axis=0).sum()) or 1.0, min(self.landmarks, len(x))
+        spread = float(x.var(axis=0).sum()) or 1.0
+        size = min(self.landmarks, len(x))
         kernel = Nystroem(gamma=1 / spread, n_components=size, random_state=seed).fit(x)
         return lambda rows: np.hstack((rows / spread**0.5, kernel.transform(rows)))
 
     def scorer(self, x: Floats, classes: Classes, rows: Ints, seed: int) -> ScoreFunction:
         from sklearn.linear_model import SGDClassifier
 
-        sides = (classes.thresholds() if classes.ordered else classes.indicators())[:, rows]
-        x, slopes = x[rows], np.zeros((x.shape[1], len(sides)), dtype=np.float32)
+        sides = classes.thresholds() if classes.ordered else classes.indicators()
+        sides = sides[:, rows]
+        x = x[rows]
+        # A border with all rows on one side gets no machine, and a constant score of 1 or -1.
+        slopes = np.zeros((x.shape[1], len(sides)), dtype=np.float32)
         offsets = 2 * sides.mean(axis=1) - 1
         for border in np.flatnonzero(np.ptp(sides, axis=1)):
             machine = SGDClassifier(
                 alpha=1 / (self.cost * len(rows)),
                 learning_rate="constant",
                 eta0=min(0.05, self.cost),
-                max_iter=int(np.clip(60_000 // len(rows), 3, 50)),
+                max_iter=int(np.clip(_SVM_BUDGET // len(rows), 3, 50)),
                 tol=None,
                 average=len(rows),
                 random_state=seed,
             ).fit(x, sides[border])
-            slopes[:, border], offsets[border] = machine.coef_[0], machine.intercept_[0]
+            slopes[:, border] = machine.coef_[0]
+            offsets[border] = machine.intercept_[0]
         return lambda new: new @ slopes + offsets
 
 
@@ -157,6 +171,6 @@ class NeuralNetwork(CrossFitted):
             random_state=np.random.RandomState(seed),
         )
         # A fixed budget, in one call: `fit` would warn that it stopped before converging.
-        passes = np.tile(rows, int(np.clip(100_000 // len(rows), 2, 150)))
+        passes = np.tile(rows, int(np.clip(_NETWORK_BUDGET // len(rows), 2, 150)))
         network.partial_fit(x[passes], classes.codes[passes], classes=np.arange(classes.size))
         return lambda new: log_odds(network.predict_proba(new))
