@@ -14,17 +14,23 @@ def with_missed_waves(frame: Any, schema: Declarations, table: ArrayTable) -> An
     """The frame, then the new rows. They take their design columns from the person's first row."""
     if schema.panel is None:
         raise SchemaError("missed_waves=True needs a panel: declare(panel=(person, wave)).")
-    person, wave = (
-        np.unique(table[name].values, return_index=True, return_inverse=True)
-        for name in schema.panel
+    person, wave = schema.panel
+    _, first_of_person, person_of_row = np.unique(
+        table[person].values, return_index=True, return_inverse=True
     )
-    present = np.zeros((len(person[0]), len(wave[0])), dtype=bool)
-    present[person[2], wave[2]] = True
+    _, first_of_wave, wave_of_row = np.unique(
+        table[wave].values, return_index=True, return_inverse=True
+    )
+    present = np.zeros((len(first_of_person), len(first_of_wave)), dtype=bool)
+    present[person_of_row, wave_of_row] = True
     persons, waves = np.nonzero(~present)
-    library, old = library_of(frame), np.arange(len(frame))
-    sources = dict.fromkeys(schema.design_columns, person[1][persons])
-    sources[schema.panel[1]] = wave[1][waves]
+
+    # For each column, the old row that each new row copies. Row -1 gives an empty cell.
+    sources = dict.fromkeys(schema.design_columns, first_of_person[persons])
+    sources[wave] = first_of_wave[waves]
     nothing = np.full(len(persons), -1)
+    library = library_of(frame)
+    old = np.arange(len(frame))
     columns = {
         name: library.take(series, np.append(old, sources.get(name, nothing)))
         for name, series in library.columns(frame).items()

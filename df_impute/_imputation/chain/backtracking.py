@@ -6,14 +6,15 @@ from itertools import count
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
-from df_impute._imputation.chain.fallback import FEW_VALUES, Fallback, listed
+from df_impute._imputation.chain.fallback import NO_LIMIT, Fallback, has_few_values, listed
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.chain.steps import Context
+from df_impute._imputation.methods.task import Target
 from df_impute._imputation.plan.planner import Plan
 from df_impute._schema.three_valued_logic import YES
 from df_impute.errors import DataError, few
 
-_MAX_TRIES = 3000
+_MAX_TRIES = 3000  # for each row
 
 
 def complete_rows(
@@ -28,6 +29,7 @@ def complete_rows(
     dead_ends: dict[str, None] = {}
 
     def fill(holes: list[str], row: Ints, tries: Iterator[int]) -> bool:
+        """Try each option for the first hole, until one lets the other holes be filled."""
         if not holes:
             return True
         name = holes[0]
@@ -44,6 +46,7 @@ def complete_rows(
         return False
 
     for place, row in enumerate(rows[:, None]):
+        # Start the row afresh, but for the values that its group already shares.
         holes = [name for name in drawn if plan.table[name].missing[row[0]]]
         holes = [name for name in holes if name in free or np.isnan(state.values(name, row)[0])]
         for name in holes:
@@ -60,26 +63,39 @@ def complete_rows(
 
 def _options(plan: Plan, context: Context, guard: Guard, later: list[str], row: Ints) -> Floats:
     """Allowed values to try, given that the columns `later` are still to be filled."""
-    column, state = guard.column, context.state
-    target, options = plan.targets[column.name], np.empty(0)
-    if column.kind.has_levels or 0 < len(target.support) <= FEW_VALUES:
-        options = context.rng.permutation(listed(target)[0])
+    column = guard.column
+    state = context.state
+    target = plan.targets[column.name]
+    options = np.empty(0)
+    if has_few_values(target):
+        values, _ = listed(target)
+        options = context.rng.permutation(values)
     if not column.kind.has_levels:
         step = next(step for step in plan.steps if step.name == column.name)
         fallback = Fallback(step.task(context, "start", row), guard, state)
-        drawn, ends = fallback.candidates(row)[0][0], _turning_points(plan, fallback, later, row)
+        drawn, _ = fallback.candidates(row)
+        # The rules give one verdict between two turning points, so one try there is enough.
+        ends = _turning_points(plan, fallback, later, row)
         between = context.rng.uniform(ends[:-1], ends[1:])
-        if not column.takes_new_numbers:
-            places = np.searchsorted(target.support, np.append(between, ends))
-            numbers = target.support[np.clip([places - 1, places], 0, len(target.support) - 1)]
-        elif column.decimals is None:
-            numbers = np.append(between, ends)
-        else:
-            unit, points = 10.0**column.decimals, np.append(between, ends)
-            numbers = np.array([np.floor(points * unit), np.ceil(points * unit)]) / unit
-        options = np.concatenate((options, drawn, numbers.T.ravel()))
-        options = options[np.sort(np.unique(options, return_index=True)[1])]
+        numbers = _nearest_possible(np.append(between, ends), target)
+        options = np.concatenate((options, drawn[0], numbers))
+        _, first = np.unique(options, return_index=True)
+        options = options[np.sort(first)]  # each once, in the same order
     return options[guard.allows(state, np.repeat(row, len(options)), options)]
+
+
+def _nearest_possible(points: Floats, target: Target) -> Floats:
+    """For each point in turn, the numbers next below and above it that the column can hold."""
+    column = target.column
+    if not column.takes_new_numbers:
+        places = np.searchsorted(target.support, points)
+        pairs = target.support[np.clip([places - 1, places], 0, len(target.support) - 1)]
+    elif column.decimals is None:
+        return points
+    else:
+        unit = 10.0**column.decimals
+        pairs = np.array([np.floor(points * unit), np.ceil(points * unit)]) / unit
+    return np.asarray(pairs.T.ravel())
 
 
 def _turning_points(plan: Plan, fallback: Fallback, later: list[str], row: Ints) -> Floats:
@@ -87,10 +103,11 @@ def _turning_points(plan: Plan, fallback: Fallback, later: list[str], row: Ints)
 
     For a sum, whatever leaves room for the other parts lies between two of these.
     """
-    state, name = fallback.state, fallback.guard.column.name
+    state = fallback.state
+    name = fallback.guard.column.name
     amounts = [other for other in later if not plan.table[other].kind.has_levels]
     points = [_extremes(plan, name, row)]
-    for side in (0, -1):
+    for side in (0, -1):  # all small, and then all large
         for other in amounts:
             state.set(other, row, _extremes(plan, other, row)[[side]])
         points.append(fallback.turning_points(row)[0])
@@ -99,11 +116,12 @@ def _turning_points(plan: Plan, fallback: Fallback, later: list[str], row: Ints)
     if fallback.guard.identities:  # a total has another root where a filter closes one of its parts
         points += [fallback.turning_points(row, float(end))[0] for end in points[0]]
         points += [state.values(total, row) for total in fallback.guard.identities]
+    # A rule may compare the column with another amount.
     for other in plan.questionnaire.tied_to([name, *later]):
         if not plan.table[other].kind.has_levels:
             points += [state.values(other, row), _extremes(plan, other, row)]
     found = np.concatenate(points)
-    return np.unique(found[np.abs(found) < 1e18])
+    return np.unique(found[np.abs(found) < NO_LIMIT])
 
 
 def _extremes(plan: Plan, name: str, row: Ints) -> Floats:
@@ -111,12 +129,19 @@ def _extremes(plan: Plan, name: str, row: Ints) -> Floats:
     column = plan.table[name]
     ends = column.support[[0, -1]] if len(column.support) else np.zeros(2)
     for side, end in enumerate(plan.questionnaire.schema.bounds.get(name, ())):
-        ends[side] = end if isinstance(end, int | float) else ends[side]
+        if isinstance(end, int | float):  # and not open, or another column's name
+            ends[side] = end
     if column.low is None or column.high is None:
         return ends
-    unit = 0 if column.decimals is None else 10.0**-column.decimals
-    low, high = column.low[row[0]], np.nextafter(column.high[row[0]], -np.inf)
+
+    low = column.low[row[0]]
+    high = np.nextafter(column.high[row[0]], -np.inf)  # a bracket excludes its upper end
     if np.isfinite(column.high[row[0]]):
-        ends[1] = high = max(np.floor(high / unit) * unit if unit else high, low)
-    ends[0] = low if np.isfinite(low) else ends[0]
+        if column.decimals is not None:
+            unit = 10.0**-column.decimals
+            high = np.floor(high / unit) * unit
+        high = max(high, low)
+        ends[1] = high
+    if np.isfinite(low):
+        ends[0] = low
     return np.clip(ends, low, high)

@@ -12,11 +12,12 @@ from df_impute._imputation.run import Run
 from df_impute.errors import few, warn
 
 FEWEST_SWEEPS = 3
-_FALSE_ALARMS = 0.002
-_FEWEST_CELLS = 10
+_FALSE_ALARMS = 0.002  # the chance of a warning in a run that has mixed
+_FEWEST_CELLS = 10  # a column with fewer holes is not judged
 # A chain may keep this correlation with its start after all its sweeps.
 _MEMORY = 0.05
-_TRACED_CELLS, _TRACED_ROWS = 100_000, 2000
+_TRACED_CELLS = 100_000
+_TRACED_ROWS = 2000
 
 
 def associations(numbers: Floats) -> Floats:
@@ -25,22 +26,25 @@ def associations(numbers: Floats) -> Floats:
     Random starting values have the right mean and spread. What they lack, and what a slow chain
     is slow to build up, is their relation to the other columns.
     """
-    step = 1 + numbers.shape[1] // max(_TRACED_CELLS // max(len(numbers), 1), _TRACED_ROWS)
+    n_features, n_rows = numbers.shape
+    rows_wanted = max(_TRACED_CELLS // max(n_features, 1), _TRACED_ROWS)
+    step = 1 + n_rows // rows_wanted
     x = np.array(numbers[:, ::step])
     x[np.isnan(x)] = 0
     x -= x.sum(axis=1, keepdims=True) / x.shape[1]
     products = (x @ x.T).astype(np.float64)
     squares = products.diagonal() + 1e-12
-    products.flat[:: len(x) + 1] = 0
+    np.fill_diagonal(products, 0)
     return products**2 @ (1 / squares) / squares
 
 
 def mean_and_deviation(values: Floats) -> tuple[float, float]:
     """Of the values that are not NaN."""
-    values = values[values == values]
+    values = values[~np.isnan(values)]
     if not len(values):
         return np.nan, np.nan
-    values -= (mean := float(values.sum()) / len(values))
+    mean = float(values.sum()) / len(values)
+    values -= mean
     return mean, float(values @ values / len(values)) ** 0.5
 
 
@@ -59,15 +63,17 @@ def unmixed(run: Run) -> list[str]:
     names = [name for name in names if np.ptp(run.traces(name)[:, :, 0]) != 0]
     if not names:
         return []
+    # (chains, sweeps, columns, statistics)
     traces = np.stack([run.traces(name) for name in names], axis=2)
-    level = _FALSE_ALARMS / (2 * traces[0, 0].size)
+    level = _FALSE_ALARMS / (2 * traces[0, 0].size)  # Bonferroni, for two tests of each trace
     with np.errstate(divide="ignore", invalid="ignore"):
         suspect = _drifting(traces, level) | _stuck(traces, level)
     return [name for name, flags in zip(names, suspect, strict=True) if flags.any()]
 
 
 def warn_if_unmixed(run: Run) -> None:
-    if names := unmixed(run):
+    names = unmixed(run)
+    if names:
         warn(
             f"The chains have not mixed for {few(names)} after {run.sweeps} sweeps, so estimates "
             "may be biased and intervals too narrow. Look at imputed.plot.traces(), and go on "
@@ -78,11 +84,15 @@ def warn_if_unmixed(run: Run) -> None:
 def _drifting(traces: Floats, level: float) -> Mask:
     """The last sweeps moved all chains one way, by more than the chains differ: a t-test."""
     m, sweeps = traces.shape[:2]
-    moves = traces[:, -1] - traces[:, -1 - max(sweeps // 4, 1)]
+    lag = max(sweeps // 4, 1)
+    moves = traces[:, -1] - traces[:, -1 - lag]
     drift = np.abs(moves.mean(axis=0))
-    chance = 2 * special.stdtr(m - 1, -drift / moves.std(axis=0, ddof=1) * np.sqrt(m))
+    t = drift / moves.std(axis=0, ddof=1) * np.sqrt(m)
+    chance = 2 * special.stdtr(m - 1, -t)
+    beyond_the_spread = drift > traces[:, -1].std(axis=0, ddof=1)
     # Few cells make a trace so coarse that all moves can be equal by chance.
-    real = (drift > traces[:, -1].std(axis=0, ddof=1)) & (moves.std(axis=0) > 1e-6 * drift)
+    moves_differ = moves.std(axis=0) > 1e-6 * drift
+    real = beyond_the_spread & moves_differ
     return (chance < level) & real  # type: ignore[no-any-return]
 
 
@@ -91,6 +101,7 @@ def _stuck(traces: Floats, level: float) -> Mask:
     m, sweeps = traces.shape[:2]
     steps = np.diff(traces[:, sweeps // 3 :], axis=1)
     spread = traces[:, -1].var(axis=0, ddof=1)
+    # With an autocorrelation of r, a step's mean square is 2 * (1 - r) times the variance.
     allowed = _MEMORY ** (1 / sweeps)
     ratio = 2 * (1 - allowed) * spread / (steps**2).mean(axis=(0, 1))
     return special.fdtrc(m - 1, m * steps.shape[1], ratio) < level  # type: ignore[no-any-return]

@@ -34,7 +34,9 @@ class Links:
     """
 
     def __init__(self, questionnaire: Questionnaire, layout: FeatureLayout) -> None:
-        self.questionnaire, self.layout, self.table = questionnaire, layout, layout.table
+        self.questionnaire = questionnaire
+        self.layout = layout
+        self.table = layout.table
         names = [name for name in layout.place if name not in questionnaire.formulas]
         names = [name for name in names if self.table[name].missing.any()]
         self.copies: dict[str, list[str]] = {name: [] for name in names}
@@ -74,9 +76,10 @@ class Links:
         followers = self.questionnaire.followers
         if first in followers(second) or second in followers(first):
             return
-        a, b = self.table[first].missing, self.table[second].missing
-        fewest = min(np.count_nonzero(a), np.count_nonzero(b))
-        if np.count_nonzero(a & b) > tuning.SHARED_HOLES * fewest:
+        first_holes = self.table[first].missing
+        second_holes = self.table[second].missing
+        fewest = min(np.count_nonzero(first_holes), np.count_nonzero(second_holes))
+        if np.count_nonzero(first_holes & second_holes) > tuning.SHARED_HOLES * fewest:
             _join(self.partners, first, second)
             self._blocks.append((first, second))
 
@@ -96,7 +99,8 @@ class Links:
             if name not in layout.schema.design_columns
         ]
         for pair in among(answers, by_default):
-            first, second = pair.first.name, pair.second.name
+            first = pair.first.name
+            second = pair.second.name
             self.never_meet[first].append(pair)
             if second in by_default:
                 self.never_meet[second].append(pair.reversed())
@@ -104,18 +108,22 @@ class Links:
                     self._block(first, second)
 
     def _copies_given_others(self, rows: Ints) -> list[tuple[str, str]]:
-        layout, formulas = self.layout, self.questionnaire.formulas
+        """Pairs of incomplete amounts that fix each other once some other amounts are known."""
+        layout = self.layout
+        formulas = self.questionnaire.formulas
         names = [n for n in layout.place if not (self.table[n].kind.has_levels or n in formulas)]
         holey = [i for i, name in enumerate(names) if name in self.copies]
         if len(holey) < 2 or len(names) < 3:
             return []
-        numbers = layout.observed.numbers[np.array([layout.place[n] for n in names])[:, None], rows]
+        places = np.array([layout.place[name] for name in names])
+        numbers = layout.observed.numbers[places[:, None], rows]
         pairs = copies_given_others(numbers, holey)
         return [(names[a], names[b]) for a, b in pairs if names[b] in self.copies]
 
     def _tied_by_rules(self) -> Iterator[list[str]]:
         """The drawn columns behind each rule, and behind each derived column that was observed."""
-        questionnaire, drawn = self.questionnaire, self.layout.roles.drawn
+        questionnaire = self.questionnaire
+        drawn = self.layout.roles.drawn
         observed = [
             (name,)
             for name in questionnaire.formulas
@@ -130,8 +138,9 @@ class Links:
 def inputs_of(name: str, questionnaire: Questionnaire) -> list[str]:
     """What a derived column is computed from, at any depth."""
     found = [name]
-    for derived in found:
-        if formula := questionnaire.formulas.get(derived):
+    for derived in found:  # which grows as it is read
+        formula = questionnaire.formulas.get(derived)
+        if formula:
             found += [source for source in formula.names if source not in found]
     return found[1:]
 

@@ -24,7 +24,8 @@ class Units:
     @classmethod
     def of(cls, column: Column) -> Self:
         _, first, which = np.unique(column.values, return_index=True, return_inverse=True)
-        return cls(column.name, np.argsort(np.argsort(first))[which])
+        by_first_appearance = np.argsort(np.argsort(first))  # so that the labels play no part
+        return cls(column.name, by_first_appearance[which])
 
     @cached_property
     def count(self) -> int:
@@ -32,7 +33,8 @@ class Units:
 
     def shared(self, values: Floats) -> Floats:
         """For each row, a value that its unit holds, or NaN if it holds none."""
-        by_unit, present = np.full(self.count, np.nan), ~np.isnan(values)
+        by_unit = np.full(self.count, np.nan)
+        present = ~np.isnan(values)
         by_unit[self.of_row[present]] = values[present]
         return by_unit[self.of_row]
 
@@ -48,20 +50,25 @@ class Units:
         if declared or len(differing) or not column.observed.any():
             return declared
         units, first = np.unique(self.of_row[column.observed], return_index=True)
-        shares = np.unique(values[column.observed][first], return_counts=True)[1] / len(units)
+        _, counts = np.unique(values[column.observed][first], return_counts=True)
+        shares = counts / len(units)
+        chance_to_differ = 1 - shares @ shares  # of two values drawn at random
         repeats = column.observed.sum() - len(units)
-        return bool(repeats * (1 - shares @ shares) >= _ENOUGH_DISAGREEMENTS)
+        return bool(repeats * chance_to_differ >= _ENOUGH_DISAGREEMENTS)
 
     def mean(self, values: Floats, level: float | None = None, others: bool = False) -> Floats:
         """The unit's mean, or its share of `level`; with `others`, leaving out the row itself."""
         present = ~np.isnan(values)
-        values = np.where(present, values if level is None else values == level, 0.0)
+        counted = values if level is None else values == level
+        values = np.where(present, counted, 0.0)
         sums = np.bincount(self.of_row, values)[self.of_row].astype(np.float64)
         counts = np.bincount(self.of_row, present)[self.of_row].astype(np.float64)
         if others:
-            sums, counts = sums - values, counts - present
+            sums = sums - values
+            counts = counts - present
+        means = sums / np.where(counts > 0, counts, np.nan)
         # Rounding, as a sum less one of its parts must not betray that part in its last digits.
-        return (sums / np.where(counts > 0, counts, np.nan)).astype(np.float32).astype(np.float64)
+        return means.astype(np.float32).astype(np.float64)
 
 
 def at_rows(rows: Ints, values: Floats) -> Floats:

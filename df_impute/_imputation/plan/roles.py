@@ -31,6 +31,7 @@ class Roles:
 def assign_roles(questionnaire: Questionnaire, request: Request) -> Roles:
     schema = questionnaire.schema
     table = questionnaire.resolved
+    # Design columns that say something about the answers, and so predict.
     informative = {schema.weights, *schema.strata, *schema.nesting, *(schema.panel or ())}
     notes = _carried_along(schema, request, informative)
     for name in set(request.columns or ()) & notes.keys():
@@ -38,7 +39,9 @@ def assign_roles(questionnaire: Questionnaire, request: Request) -> Roles:
     exclusions = dict.fromkeys(notes, Exclusion.CARRIED)
 
     for name, column in table.items():
-        answered = column.answered if request.teaches is None else column.answered & request.teaches
+        answered = column.answered
+        if request.teaches is not None:
+            answered = answered & request.teaches
         if name in exclusions or name in schema.derived or answered.any():
             continue
         if column.missing.any():
@@ -50,6 +53,7 @@ def assign_roles(questionnaire: Questionnaire, request: Request) -> Roles:
 
     usable = [name for name in table if name not in exclusions]
     asked_for = usable if request.columns is None else request.columns
+    # A column that steers a wanted one is drawn too, even if it was excluded.
     wanted = set(_with_steering([n for n in asked_for if n not in request.exclude], questionnaire))
     fixed = {*schema.derived, *schema.design_columns}
     drawn = [n for n in usable if n in wanted and n not in fixed and table[n].missing.any()]
@@ -85,8 +89,10 @@ def _carried_along(
 
 def _with_steering(names: list[str], questionnaire: Questionnaire) -> list[str]:
     """These columns, and all that their filters, formulas and limits depend on."""
-    schema, found = questionnaire.schema, dict.fromkeys(names)
-    for name in (pending := list(found)):
+    schema = questionnaire.schema
+    found = dict.fromkeys(names)
+    pending = list(found)
+    for name in pending:  # which grows as it is read
         limits = [end for end in schema.bounds.get(name, ()) if isinstance(end, str)]
         limits += [n for condition in schema.narrow.get(name, ()) for n in parse(condition).names]
         for other in (*schema.parents.get(name, ()), *limits):

@@ -25,17 +25,17 @@ def visiting_order(
     ranked = sorted(names, key=rank)
     place = {name: i for i, name in enumerate(ranked)}
     needs = {n: set(questionnaire.schema.with_ancestors([n])[1:]) & place.keys() for n in ranked}
-    done: dict[str, None] = {}
-    while len(done) < len(ranked):
+    done: dict[str, None] = {}  # a set that keeps its order
+    while len(done) < len(ranked):  # a column that has to wait gets its turn in a later pass
         stack = [name for name in reversed(ranked) if name not in done]
         while stack:
             name = stack.pop()
             if name not in done and needs[name] <= done.keys():
                 done[name] = None
+                # The last onto the stack is visited first: links, and then followers.
                 for partners in (questionnaire.followers(name), links[name]):
-                    stack += sorted(
-                        place.keys() & set(partners), key=place.__getitem__, reverse=True
-                    )
+                    drawn = place.keys() & set(partners)
+                    stack += sorted(drawn, key=place.__getitem__, reverse=True)
     return list(done)
 
 
@@ -47,7 +47,9 @@ def blocks(rows: Ints, holes: Sequence[Mask]) -> Iterator[tuple[Ints, list[int]]
     distinct, which = patterns(np.column_stack([hole[rows] for hole in holes]))
     common = [p for p in np.argsort(-np.bincount(which), kind="stable") if distinct[p].any()]
     left = np.ones(len(distinct), dtype=bool)
-    for pattern in sorted(common[: tuning.MOST_BLOCKS], key=lambda p: -distinct[p].sum()):
+    widest_first = sorted(common[: tuning.MOST_BLOCKS], key=lambda p: -distinct[p].sum())
+    for pattern in widest_first:
+        # The patterns not yet placed that miss at least these columns.
         members = left & distinct[:, distinct[pattern]].all(axis=1)
         left &= ~members
         yield rows[members[which]], np.flatnonzero(distinct[pattern]).tolist()
@@ -57,9 +59,11 @@ def blocks(rows: Ints, holes: Sequence[Mask]) -> Iterator[tuple[Ints, list[int]]
 
 def components(ties: Iterable[Sequence[str]], names: Sequence[str]) -> list[list[str]]:
     """The sets of `names` that ties connect, each in the order of `names`."""
-    known, groups = set(names), list[set[str]]()
+    known = set(names)
+    groups = list[set[str]]()
     for tie in ties:
-        if merged := known.intersection(tie):
+        merged = known.intersection(tie)
+        if merged:
             touching = [group for group in groups if not group.isdisjoint(merged)]
             groups = [group for group in groups if group.isdisjoint(merged)]
             groups.append(merged.union(*touching))
