@@ -77,14 +77,15 @@ def d_parts(
     """
     levels, codes = _classes(levels, True, true=true, predicted=predicted)
     counts = scores.transitions(codes[0], codes[1], len(levels))
-    if sizes is None and (
-        empty := [x for x, row in zip(levels, counts, strict=True) if not row.any()]
-    ):
+    empty = [level for level, row in zip(levels, counts, strict=True) if not row.any()]
+    if sizes is None and empty:
         raise DataError(
             f"No true value is {few(empty)}, so predicting it has an infinite "
             "cost. Pass sizes= with the class sizes of the whole sample, or drop it from levels=."
         )
-    costs = cost_matrix(counts.sum(axis=1) if sizes is None else sizes)
+    if sizes is None:
+        sizes = counts.sum(axis=1)
+    costs = cost_matrix(sizes)
     if len(costs) != len(levels):
         raise DataError(f"sizes= has {len(costs)} numbers for {len(levels)} levels.")
     return scores.d_parts(counts, costs)
@@ -187,8 +188,9 @@ def transition_table(
     """
     levels, codes = _classes(levels, False, true=true, predicted=predicted)
     counts = scores.transitions(codes[0], codes[1], len(levels))
-    columns = dict(zip(map(str, levels), (_by_row(counts) if shares else counts).T, strict=True))
-    first = "true class" if "true" in columns else "true"
+    cells = _by_row(counts) if shares else counts
+    columns = dict(zip(map(str, levels), cells.T, strict=True))
+    first = "true class" if "true" in columns else "true"  # a level may itself be named "true"
     return _library(true).from_dict({first: list(levels), **columns})
 
 
@@ -212,7 +214,8 @@ def rmse(true: ArrayLike, predicted: ArrayLike) -> float:
     >>> rmse([1, 2], [4, 5])
     3.0
     """
-    values, guesses = _numbers("true", true), _numbers("predicted", predicted)
+    values = _numbers("true", true)
+    guesses = _numbers("predicted", predicted)
     _check_paired(values, guesses)
     return float(np.sqrt(np.mean((values - guesses) ** 2)))
 
@@ -227,7 +230,8 @@ def crps(true: ArrayLike, draws: ArrayLike) -> float:
     >>> crps([0.0], [[1.0], [3.0]])
     1.0
     """
-    values, drawn = _numbers("true", true), _numbers("draws", draws, dimensions=2)
+    values = _numbers("true", true)
+    drawn = _numbers("draws", draws, dimensions=2)
     _check_paired(values, drawn[0])
     return scores.crps(values, drawn)
 
@@ -278,7 +282,7 @@ def _labels(name: str, given: Any) -> Labels:
         raise DataError(f"{name} must be a list, array or series with at least one value.")
     library = _library(given)
     read = library.read(given if library is POLARS else pd.Series(given))
-    if isinstance(read, Numbers):
+    if isinstance(read, Numbers):  # each distinct number becomes a label
         distinct, codes = np.unique(read.values, return_inverse=True)
         numbers = [int(x) if x.is_integer() else x for x in distinct.tolist()]
         read = Labels(np.where(np.isnan(read.values), -1, codes), numbers)
@@ -298,13 +302,14 @@ def _classes(levels: Levels, ordered: bool, **given: Any) -> tuple[Sequence[Labe
         if ordered and any(isinstance(label, str) for label in found):
             raise DataError("Text has no order of its own. Pass levels=, from lowest to highest.")
         levels = sorted(found, key=lambda label: (isinstance(label, str), label))
-    levels = list(islice(levels, _MAX_CLASSES + 1))
+    levels = list(islice(levels, _MAX_CLASSES + 1))  # without reading a huge range to its end
     if len(levels) > _MAX_CLASSES or len(set(levels)) < len(levels):
         raise DataError(f"The levels must be distinct, and at most {_MAX_CLASSES:,}.")
     codes = []
     for name, labels in read.items():
         places = positions(labels.labels, levels)
-        if strays := [labels.labels[i] for i in np.unique(labels.codes) if places[i] < 0]:
+        strays = [labels.labels[i] for i in np.unique(labels.codes) if places[i] < 0]
+        if strays:
             raise DataError(f"{name} holds {few(strays)}, which levels= does not list.")
         codes.append(places[labels.codes])
     _check_paired(codes[0], codes[-1])

@@ -92,7 +92,9 @@ class Column:
     @property
     def answered(self) -> Mask:
         """The respondent gave a value or a bracket, and so must have been asked."""
-        return self.observed if self.low is None else self.observed | self.bracketed
+        if self.low is None:
+            return self.observed
+        return self.observed | self.bracketed
 
     @property
     def is_float32(self) -> bool:
@@ -134,7 +136,8 @@ def as_typed(values: Floats) -> Floats:
     """
     with np.errstate(over="ignore"):
         is_single = values.astype(np.float32) == values
-    rows = np.flatnonzero((is_single & (np.floor(values) != values)) | (values == _SAS_ZERO))
+    has_fraction = np.floor(values) != values
+    rows = np.flatnonzero((is_single & has_fraction) | (values == _SAS_ZERO))
     if not len(rows):
         return values
     stored = values[rows]
@@ -169,7 +172,9 @@ def label_key(label: object) -> str | float:
     if isinstance(label, int | float):
         return label
     text = unicodedata.normalize("NFC", str(label)).strip().casefold()
-    return int(text.partition(".")[0]) if _PLAIN_NUMBER.fullmatch(text) else text
+    if _PLAIN_NUMBER.fullmatch(text):
+        return int(text.partition(".")[0])
+    return text
 
 
 # "01" stays text: in a code, a leading zero may be all that tells two answers apart.

@@ -23,7 +23,7 @@ def numbers_of(column: Column) -> Floats | None:
         return column.values
     if not all(isinstance(level, int | float) for level in column.levels):
         return None
-    numbers = np.array([*column.levels, np.nan], dtype=float)
+    numbers = np.array([*column.levels, np.nan], dtype=float)  # place -1 serves the empty cells
     return numbers[np.where(np.isnan(column.values), -1, column.values).astype(np.intp)]
 
 
@@ -39,7 +39,9 @@ def renumber(values: Floats | Ints) -> tuple[Ints, Ints]:
         if (whole == values).all():  # small codes need no sort
             example = np.full(whole.max() + 1, -1)
             example[whole] = np.arange(len(whole))
-            return (np.cumsum(example >= 0) - 1)[whole], example[example >= 0]
+            used = example >= 0
+            number_of_code = np.cumsum(used) - 1
+            return number_of_code[whole], example[used]
     _, example, codes = np.unique(values, return_index=True, return_inverse=True)
     return codes, example
 
@@ -50,6 +52,7 @@ def cross(arrays: Iterable[Floats | Ints], length: int) -> tuple[Ints, Ints]:
     example: Ints = np.zeros(min(length, 1), dtype=np.intp)
     for values in arrays:
         inner, distinct = renumber(values)
+        # Renumbering at each step keeps the codes below the number of rows.
         codes, example = renumber(codes * len(distinct) + inner)
     return codes, example
 

@@ -74,6 +74,7 @@ def merge_levels(orders: Iterable[Sequence[Label]]) -> list[Label]:
     distinct = list(dict.fromkeys(tuple(order) for order in orders))
     distinct.sort(key=len, reverse=True)
     merged = list(dict.fromkeys(label for order in distinct for label in order))
+    # If no frame has all the labels and each lists its own in sorted order, sort the whole too.
     if distinct and len(merged) > len(distinct[0]):
 
         def natural(label: Label) -> tuple[bool, Label]:

@@ -16,5 +16,7 @@ class cached_property(functools.cached_property[Value]):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        value = vars(instance)[self.attrname] = self.func(instance)  # type: ignore[index]
+        # Stored on the instance, the value hides this descriptor from then on.
+        value = self.func(instance)
+        vars(instance)[self.attrname] = value  # type: ignore[index]
         return value

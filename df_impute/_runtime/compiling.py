@@ -28,7 +28,8 @@ _OPTIONS: dict[str, Any] = {
 
 # Given a literal, numba would compile the kernel that it is passed to once more.
 variable = cast(Callable[[int], int], np.intp)
-TRUE, FALSE = cast(bool, np.True_), cast(bool, np.False_)
+TRUE = cast(bool, np.True_)
+FALSE = cast(bool, np.False_)
 
 
 def kernel(function: Function) -> Function:

@@ -76,6 +76,7 @@ def _on_signal(_number: int, frame: FrameType | None) -> None:
     global _pressed
     is_first = not _pressed
     _pressed = True
+    # Within a function that must run `whole`, a first press is only noted.
     running = (caller.f_code.co_name for caller, _ in traceback.walk_stack(frame))
     if not is_first or "call_whole" not in running:
         raise KeyboardInterrupt

@@ -9,7 +9,7 @@ from df_impute.errors import DataError
 
 # A container sees the whole machine's memory, but is killed at the limit that these files give.
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_NEVER_REFUSED = 2**27
+_NEVER_REFUSED = 2**27  # bytes; for less, the system is not even asked
 _KEPT_BLOCK = 31 * 2**20  # just under the most that glibc learns from
 
 
@@ -33,7 +33,11 @@ def keep_freed_blocks() -> None:
 
 
 def require(needed: float, what: str, remedy: str) -> None:
-    if needed > _NEVER_REFUSED and needed > (room := capacity()):
+    """Raise unless there is room for `needed` bytes."""
+    if needed <= _NEVER_REFUSED:
+        return
+    room = capacity()
+    if needed > room:
         raise DataError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is room for "
             f"{max(room, 0) / 1e9:,.1f} GB. {remedy}"

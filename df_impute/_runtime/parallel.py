@@ -28,7 +28,8 @@ class Progress:
     """Jobs call `tick` often. In another process it does nothing, and joblib stops the jobs."""
 
     def __init__(self, bar: Any = None) -> None:
-        self._bar, self.stop = bar, Event()
+        self._bar = bar
+        self.stop = Event()
 
     def tick(self) -> None:
         interrupts.raise_if_pressed()
@@ -66,7 +67,9 @@ def run_all(
         with interrupts.watched(), bar, one_blas_thread():
             if n_jobs == 1:
                 return [work(shared, progress, *job) for job in jobs]
-            parcel = _send(_Parcel(shared)) if on_cluster() else _Parcel(shared)
+            parcel = _Parcel(shared)
+            if on_cluster():
+                parcel = _send(parcel)
             calls = (delayed(_call)(work, parcel, progress, job) for job in jobs)
             results: list[Result] = Parallel(n_jobs=n_jobs, prefer="threads")(calls)
             return results
@@ -83,7 +86,9 @@ def workers(n_jobs: int | None, worth_threads: bool = True) -> int:
     """How many jobs would run at once. With one, joblib runs them here, even under Dask."""
     if n_jobs is None:
         elsewhere = not getattr(_backend(), "uses_threads", False)
-        n_jobs = get_active_backend()[1] or (-1 if worth_threads or elsewhere else 1)
+        _, configured = get_active_backend()
+        default = -1 if worth_threads or elsewhere else 1  # -1 is every core
+        n_jobs = configured or default
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of jobs, or -1 for all; got {n_jobs!r:.40}.")
     if int(n_jobs) > 1:
