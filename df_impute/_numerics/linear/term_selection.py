@@ -125,22 +125,31 @@ def _extend(
     room: int,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Raw scores against the residuals make a shortlist, and the choice within it is exact."""
-    terms, first, rounds = np.zeros((WORKSPACE, 5)), len(gram), _ROUNDS
-    fitted, residuals = np.empty(outputs.shape), np.empty(outputs.shape, np.float32)
+    terms = np.zeros((WORKSPACE, 5))
+    first = len(gram)
+    rounds = _ROUNDS
+    fitted = np.empty(outputs.shape)
+    residuals = np.empty(outputs.shape, np.float32)
     while True:
-        old, moments = len(gram), np.zeros((len(outputs), len(gram)))
+        # Fit the terms so far.
+        old = len(gram)
+        moments = np.zeros((len(outputs), old))
         total = add_moments(outputs, weights, variable(0), x[:old], moments)
         coefficients = solve_ridge(gram, root, moments, total)
         combine(coefficients, x[:old], fitted, variable(0))
-        free, shortlist = room - (old - first), terms[old - first :]
+        free = room - (old - first)
+        shortlist = terms[old - first :]
         if not (rounds and free) or _standardise(outputs, fitted, weights, residuals) < 1e-8:
             break
+
+        # Evaluate a shortlist in the room behind them, and take the best of it.
         count = _shortlist_products(
             x, gram, len(knots), coefficients, weights, residuals, shortlist
         )
         count = _shortlist_bends(x, knots, weights, residuals, shortlist, count)
         fill(shortlist[:count], numbers, rows, x, x[old : old + count])
-        cross, scores = np.zeros((count, old + count)), np.zeros((len(outputs), count))
+        cross = np.zeros((count, old + count))
+        scores = np.zeros((len(outputs), count))
         add_products(x[old : old + count], weights, x[: old + count], cross, FALSE)
         add_products(residuals, weights, x[old : old + count], scores, FALSE)
         picked, gain = _select(_partial(cross, root), scores, free, gram[0, 0])
@@ -148,6 +157,7 @@ def _extend(
             break
         gram = _take_on(gram, cross, picked, x, shortlist)
         root = factor(gram, 1.0)
+        # Only a strong term can have hidden others, which another round would find.
         rounds = rounds - 1 if gain >= _STRONG_GAIN * max(1, len(weights) / 2000) else 0
     return terms[: len(gram) - first], gram, root, coefficients, fitted
 
@@ -160,10 +170,12 @@ def _standardise(outputs: Floats, fitted: Floats, weights: Floats, residuals: Fl
         squares = total = 0.0
         for i in range(len(weights)):
             residual = outputs[output, i] - fitted[output, i]
-            squares, total = squares + weights[i] * residual * residual, total + weights[i]
-        largest, factor = max(largest, squares / total), 1 / np.sqrt(squares / total + 1e-9)
+            squares += weights[i] * residual * residual
+            total += weights[i]
+        largest = max(largest, squares / total)
+        scale = 1 / np.sqrt(squares / total + 1e-9)
         for i in range(len(weights)):
-            residuals[output, i] = (outputs[output, i] - fitted[output, i]) * factor
+            residuals[output, i] = (outputs[output, i] - fitted[output, i]) * scale
     return largest
 
 
@@ -173,7 +185,8 @@ def _pop_largest(scores: Floats, floor: float) -> int:
     place = -1
     for i in range(len(scores)):
         if scores[i] > floor:
-            place, floor = i, scores[i]
+            place = i
+            floor = scores[i]
     if place >= 0:
         scores[place] = -1.0
     return place
@@ -191,8 +204,10 @@ def _shortlist_products(
 ) -> int:
     """List the products with the best raw scores, and count them."""
     factors, variances = _strongest(gram, mains, coefficients)
-    size, clip = len(factors), np.float32(CLIP)
-    clipped, pull = np.empty((size, len(weights)), np.float32), np.empty(len(weights), np.float32)
+    size = len(factors)
+    clip = np.float32(CLIP)
+    clipped = np.empty((size, len(weights)), np.float32)
+    pull = np.empty(len(weights), np.float32)
     for a in range(size):
         source = x[factors[a]]
         for i in range(len(weights)):
@@ -212,14 +227,17 @@ def _shortlist_products(
         if place < 0:
             return count
         row = shortlist[count]
-        row[0], row[1], row[2] = PRODUCT, factors[place // size], factors[place % size]
+        row[0] = PRODUCT
+        row[1] = factors[place // size]
+        row[2] = factors[place % size]
     return _SHORTLISTED_PRODUCTS
 
 
 @kernel
 def _strongest(gram: Floats, mains: int, coefficients: Floats) -> tuple[Ints, Floats]:
     """The strongest main effects but rare dummies, whose products are noise; all variances."""
-    strengths, variances = np.empty(mains), np.empty(mains)
+    strengths = np.empty(mains)
+    variances = np.empty(mains)
     for term in range(mains):
         mean = gram[0, term] / gram[0, 0]
         variances[term] = gram[term, term] / gram[0, 0] - mean * mean
@@ -240,7 +258,9 @@ def _shortlist_bends(
     x: Floats, knots: Floats, weights: Floats, residuals: Floats, shortlist: Floats, count: int
 ) -> int:
     """Add powers and hinges of the terms whose residuals differ most between their knots."""
-    scores, zero, n_knots = np.empty(len(knots)), np.float32(0), knots.shape[1]
+    scores = np.empty(len(knots))
+    zero = np.float32(0)
+    n_knots = knots.shape[1]
     for term in range(len(knots)):
         scores[term] = 0.0
         for output in range(0 if np.isnan(knots[term, 0]) else len(residuals)):
@@ -250,27 +270,38 @@ def _shortlist_bends(
                 weight = total = zero
                 for i in range(len(weights)):
                     inside = np.float32(x[term, i] <= knot) * weights[i]
-                    weight, total = weight + inside, total + inside * residuals[output, i]
+                    weight += inside
+                    total += inside * residuals[output, i]
                 step = total - sum_below
                 scores[term] += step * step / (weight - weight_below + 1)
-                weight_below, sum_below = weight, total
+                weight_below = weight
+                sum_below = total
     for _ in range(_SHORTLISTED_BENDS):
         term = _pop_largest(scores, NEEDED_GAIN / 2)
         if term < 0:
             break
-        for k in range(-2, n_knots):
-            if k <= 0 or knots[term, k] > knots[term, k - 1]:
-                row, count = shortlist[count], count + 1
-                row[0] = PRODUCT if k == -2 else CUBE if k == -1 else HINGE
-                row[1], row[2] = term, term if k < 0 else knots[term, k]
+        for k in range(-2, n_knots):  # the square, the cube, and a hinge at each distinct knot
+            if k > 0 and not knots[term, k] > knots[term, k - 1]:
+                continue
+            row = shortlist[count]
+            count += 1
+            row[1] = term
+            if k < 0:
+                row[0] = PRODUCT if k == -2 else CUBE
+                row[2] = term
+            else:
+                row[0] = HINGE
+                row[2] = knots[term, k]
     return count
 
 
 @kernel
 def _partial(cross: Floats, root: Floats) -> Floats:
     """The candidates' cross-products once the old terms are swept out of them, with a penalty."""
-    count, old = len(cross), len(root)
-    known, partial = np.empty((count, old)), np.empty((count, count))
+    count = len(cross)
+    old = len(root)
+    known = np.empty((count, old))
+    partial = np.empty((count, count))
     for a in range(count):
         for term in range(old):
             known[a, term] = cross[a, term]
@@ -289,19 +320,25 @@ def _partial(cross: Floats, root: Floats) -> Floats:
 @kernel
 def _select(partial: Floats, scores: Floats, room: int, total: float) -> tuple[Ints, float]:
     """Pick terms one by one, sweeping each out of the others. Gives them, and the largest gain."""
-    count, unexplained, largest = len(partial), 1.0, 0.0
-    needed, taken = NEEDED_GAIN + 3 * (len(scores) - 1), np.zeros(count)
+    count = len(partial)
+    unexplained = 1.0  # the share of the residual variance that the picked terms leave
+    largest = 0.0
+    needed = NEEDED_GAIN + 3 * (len(scores) - 1)  # each further output gains some by chance
+    taken = np.zeros(count)
     for _ in range(room):
-        best, pick = needed * max(unexplained, 0.01), -1
+        best = needed * max(unexplained, 0.01)
+        pick = -1
         for term in range(count):
             gain = 0.0
             for output in range(len(scores)):
                 gain += scores[output, term] * scores[output, term] / partial[term, term]
             if not taken[term] and gain > best:
-                best, pick = gain, term
+                best = gain
+                pick = term
         if pick < 0:
             break
-        taken[pick], largest = 1, max(largest, best)
+        taken[pick] = 1
+        largest = max(largest, best)
         unexplained -= best / (total * len(scores))
         for term in range(count):
             if not taken[term]:
@@ -310,7 +347,8 @@ def _select(partial: Floats, scores: Floats, room: int, total: float) -> tuple[I
                     scores[output, term] -= ratio * scores[output, pick]
                 for other in range(count):
                     partial[term, other] -= ratio * partial[pick, other]
-    picked, n_picked = np.empty(count, np.intp), 0
+    picked = np.empty(count, np.intp)
+    n_picked = 0
     for term in range(count):
         picked[n_picked] = term
         n_picked += taken[term] > 0
@@ -327,7 +365,8 @@ def _take_on(gram: Floats, cross: Floats, picked: Ints, x: Floats, shortlist: Fl
             column = b if b < old else old + picked[b - old]
             larger[a, b] = larger[b, a] = gram[a, b] if a < old else cross[picked[a - old], column]
     for place in range(len(picked)):
-        source, target = x[old + picked[place]], x[old + place]
+        source = x[old + picked[place]]
+        target = x[old + place]
         for i in range(len(source)):
             target[i] = source[i]
         for field in range(shortlist.shape[1]):
