@@ -194,6 +194,8 @@ def overview(completed: Completed, sample: Sample) -> tuple[str, dict[str, list[
         shape += f"; seed {run.settings['seed']}, {counted(run.sweeps, 'sweep')}"
         columns = _filled_columns(run)
         notes += run.about_parts()
+        if shifted := dict.fromkeys(shift["column"] for shift in run.settings.get("shifts", ())):
+            notes.append(f"Shifted for a sensitivity analysis: the draws of {few(shifted)}.")
         if names := unmixed(run):
             notes.append(f"Not mixed: {few(names)}. Go on with resume().")
         if names := list(unmodelled_columns(completed.validated)):

@@ -136,3 +136,9 @@ def pieces_of(term: str) -> list[TermPiece]:
         pieces.append(TermPiece(factor, level and level.removeprefix("T.")))
         start = found.end()
     return pieces or [TermPiece(term)]
+
+
+def labelled_numbers(schema: Declarations, name: str) -> list[float]:
+    """The numbers of a column that have value labels."""
+    codes = [label_key(code) for code in schema.labels.get(name, {})]
+    return [code for code in codes if not isinstance(code, str)]

@@ -17,11 +17,13 @@ from df_impute._imputation.methods.task import Target
 from df_impute._imputation.parts.separate_groups import RowGroup, find_groups
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.plan.planner import Plan
+from df_impute._imputation.plan.totals import dummy_sets
 from df_impute._imputation.run import Draws, narrowed
+from df_impute._imputation.shared_answers import answered_elsewhere
 from df_impute._schema.expressions import parse
 from df_impute._schema.three_valued_logic import select
 from df_impute._validation.answer_columns import unmodelled_columns
-from df_impute.errors import DataError, suggestion
+from df_impute.errors import DataError, few, suggestion
 
 _HALVINGS = 40
 # A column with at most this many different numbers is a scale, with nothing between its points.
@@ -49,6 +51,13 @@ class Shifter:
         self.name = name
         self.where = where
         _check_column(drawn, name, scales)
+        questionnaire = drawn.validated.questionnaire
+        self._is_copied = answered_elsewhere(name, questionnaire.resolved, drawn.schema)
+        if self._is_copied.any() and self._is_copied[drawn.run.rows[name]].all():
+            raise DataError(
+                f"{name!r} has no drawn cells to shift: each of its holes was filled with the "
+                "answer in another row of the same person or group."
+            )
         self._chosen = [self._chosen_rows(chain) for chain in range(len(drawn))]
         if where is not None and not any(map(len, self._chosen)):
             raise DataError(f"No imputed cell of {name!r} lies where {where}. Widen the selection.")
@@ -57,8 +66,8 @@ class Shifter:
         request = replace(drawn.request, left_out=unmodelled_columns(drawn.validated))
         if methods_by_name_only(request.method):
             request = replace(request, method="auto")
-        questionnaire = drawn.validated.questionnaire
         self._plan = Plan(questionnaire, request)
+        _check_not_a_dummy(self._plan, name)
         self._guard = Guard(questionnaire, name, self._plan.rows[name])
         self._groups = find_groups(drawn.source, questionnaire, drawn.run.settings.get("by", ()))
 
@@ -78,6 +87,7 @@ class Shifter:
     def _chosen_rows(self, chain: int) -> Ints:
         """The rows to move in one imputation. `where` sees its values from before the shift."""
         rows = self.drawn.run.cells(chain, self.name)[0]
+        rows = rows[~self._is_copied[rows]]
         if self.where is None:
             return rows
         table = self.drawn.table(chain, parse(self.where).names)
@@ -159,6 +169,13 @@ class Shifter:
 
 def _check_column(drawn: Drawn, name: str, scales: bool) -> None:
     names = [each for each in drawn.run.methods if each not in drawn.schema.derived]
+    if name in drawn.schema.derived:
+        parts = [each for each in drawn.schema.with_ancestors([name]) if each in names]
+        if parts:
+            raise DataError(
+                f"{name!r} is derived, so it has no drawn cells to shift. It follows when you "
+                f"shift {few(parts)}."
+            )
     if name not in names:
         raise DataError(f"{name!r} has no drawn cells to shift. {suggestion(name, names)}")
     column = drawn.run.table[name]
@@ -170,6 +187,17 @@ def _check_column(drawn: Drawn, name: str, scales: bool) -> None:
             f"{name!r} is {kind}, so it cannot be {'scaled' if scales else 'shifted'}. Binary "
             "and ordinal columns take a shift, in levels."
         )
+
+
+def _check_not_a_dummy(plan: Plan, name: str) -> None:
+    """Moving one dummy alone would give a row two answers, or none."""
+    layout = plan.layout
+    for total in dummy_sets([layout.table[each] for each in layout.place], layout.teaches):
+        if name in total.names:
+            raise DataError(
+                f"Exactly one of {few(total.names)} is 1 in each row, so {name!r} cannot be "
+                "shifted alone. Impute them as one binary or ordinal column, and shift that."
+            )
 
 
 def _within_group(step: Step, group: RowGroup, n_rows: int) -> Step:

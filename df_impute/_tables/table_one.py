@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Mask
-from df_impute._arrays.columns import Kind, label_key
+from df_impute._arrays.columns import Kind
 from df_impute._arrays.grouping import labels_at
 from df_impute._display import text_tables
-from df_impute._display.codebook import Codebook
+from df_impute._display.codebook import Codebook, labelled_numbers
 from df_impute._estimation.descriptive import estimands
 from df_impute._estimation.descriptive.descriptives import notes_on
 from df_impute._estimation.estimator import Estimator
 from df_impute._estimation.universe import Universe
 from df_impute._imputation.completed_frames import Drawn
+from df_impute._imputation.shared_answers import answered_elsewhere
 from df_impute._schema.coercion import Columns, names_in
 from df_impute._tables.characteristics import Characteristic, ShownAs, measure
 from df_impute._tables.group_differences import equal_groups, standardised_difference
@@ -125,8 +126,7 @@ def _is_categorical(universe: Universe, name: str) -> bool:
         return True
     if column.kind is Kind.DATE or name in universe.schema.numeric:
         return False
-    labelled = [label_key(code) for code in universe.schema.labels.get(name, {})]
-    codes = [code for code in labelled if not isinstance(code, str)]
+    codes = labelled_numbers(universe.schema, name)
     # All rows count, or a subgroup could change the way in which a column is shown.
     for scene in universe.scenes():
         values = scene.table[name].values
@@ -145,7 +145,11 @@ def _observed_cells(estimator: Estimator, names: Sequence[str]) -> dict[str, Mas
         before = completed.run.table
     else:
         before = validate(completed.source, estimator.schema).questionnaire.resolved
-    return {name: before[name].observed for name in names if name in before}
+    return {
+        name: before[name].observed | answered_elsewhere(name, before, estimator.schema)
+        for name in names
+        if name in before
+    }
 
 
 def _placed_by_imputation(universe: Universe, observed: Mapping[str, Mask]) -> float:

@@ -42,3 +42,48 @@ def test_a_condition_that_moves_nothing_is_refused(trial):
         trial.shift("score", by=1, where="id > 1000")
     with pytest.raises(dfi.SchemaError, match="Did you mean 'drug'"):
         trial.shift("score", by=1, where="arm == 'drugs'")
+
+
+@pytest.fixture(scope="module")
+def visits():
+    """Schooling and the arm are constant. The first ten patients never gave their schooling."""
+    rng = np.random.default_rng(0)
+    patient = np.arange(300) // 3
+    frame = pd.DataFrame({"patient": patient, "visit": np.arange(300) % 3, "arm": patient % 2})
+    frame["school"] = np.where(patient < 10, np.nan, rng.integers(8, 30, 100)[patient])
+    frame["score"] = rng.normal(size=300)
+    stayed = frame[(frame.visit < 2) | (patient % 5 > 0)]
+    survey = stayed.mi.declare(panel=("patient", "visit"), derived={"double": "2 * score"})
+    return survey.impute(2, missed_waves=True, seed=1, n_jobs=1)
+
+
+def test_an_answer_from_another_wave_stays(visits):
+    moves = visits.shift("school", by=-2)[0].school - visits[0].school
+    assert moves[visits[0].patient < 10].mean() < -1
+    assert not moves[visits[0].patient >= 10].any()
+    with pytest.raises(dfi.DataError, match="another row of the same person"):
+        visits.shift("arm", by=1)
+
+
+def test_an_answer_from_another_wave_does_not_count_as_imputed(visits):
+    counts = visits.summary(["school", "score"], by="arm").to_frame()["Imputed"]
+    assert list(counts) == ["", "30 (10.0%)", "20 (6.7%)"]
+
+
+def test_a_derived_column_points_to_its_parts(visits):
+    with pytest.raises(dfi.DataError, match="follows when you shift 'score'"):
+        visits.shift("double", by=1)
+
+
+def test_one_dummy_of_a_set_is_not_moved_alone():
+    rng = np.random.default_rng(0)
+    frame = pd.get_dummies(rng.choice(["clerk", "farmer", "nurse"], 200), dtype=float)
+    frame[:30] = np.nan
+    imputed = frame.assign(age=rng.normal(size=200)).mi.impute(2, seed=1, n_jobs=1)
+    with pytest.raises(dfi.DataError, match="'nurse' cannot be shifted alone"):
+        imputed.shift("nurse", by=1)
+
+
+def test_a_shifted_result_says_so(trial):
+    assert "Shifted" not in repr(trial)
+    assert "sensitivity analysis: the draws of 'score'" in repr(trial.shift("score", by=1))
