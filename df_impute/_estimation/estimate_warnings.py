@@ -37,6 +37,18 @@ def omitted(
     return [f"{note} That relation is biased towards zero."]
 
 
+def codes_as_amounts(names: Collection[str]) -> list[str]:
+    """Say if a model gives one slope to columns whose values all have labels."""
+    if not names:
+        return []
+    warn(
+        f"Every value of {few(names)} has a label, but the model takes the codes for amounts, with "
+        "one slope. For categories, declare nominal= or ordinal=, or write C() in the formula. "
+        "If a slope is meant, declare numeric=."
+    )
+    return [f"The codes of {few(names)} are taken for amounts."]
+
+
 def few_units(schema: Declarations, sample: Sample, df: float | None) -> list[str]:
     """Say if a handful of groups or PSUs leaves the intervals very few df, unless `df` is set."""
     if df is not None or sample.independent:

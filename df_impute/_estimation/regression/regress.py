@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from df_impute._display.codebook import labelled_numbers
 from df_impute._display.text_tables import counted
 from df_impute._estimation import estimate_warnings
 from df_impute._estimation.estimates import FittedModel
@@ -96,12 +97,28 @@ def _cautions(estimator: Estimator, regression: Regression) -> list[str]:
     names = regression.formula.names
     related = [(names, [*names, *regression.universe.selecting])]
     notes = estimate_warnings.omitted(estimator.completed.omissions, related)
+    notes += estimate_warnings.codes_as_amounts(_labelled_slopes(regression))
     if not regression.model_based:
         notes += estimate_warnings.few_units(estimator.schema, estimator.sample, estimator.df)
     if estimator.df is None:
         notes += estimate_warnings.rare_terms(regression.rare_terms)
         notes += estimate_warnings.dominated_terms(regression.dominated_terms, estimator.sample.df)
     return notes
+
+
+def _labelled_slopes(regression: Regression) -> list[str]:
+    """The predictors that get one slope, though they hold three or more codes, all labelled."""
+    universe = regression.universe
+    found = []
+    for name, factor in regression.formula.factors.items():
+        codes = labelled_numbers(universe.schema, name)
+        if not factor.lookup or len(codes) < 3 or name in universe.schema.numeric:
+            continue
+        column = next(iter(universe.scenes())).table[name]
+        is_number = not column.kind.has_levels and len(column.support) > 2
+        if is_number and np.isin(column.support, codes).all():
+            found.append(name)
+    return found
 
 
 def _lost_terms(estimator: Estimator, regression: Regression, pooled: Pooled) -> list[str]:

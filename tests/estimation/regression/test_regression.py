@@ -169,3 +169,16 @@ def test_r_squared_under_a_design_agrees_with_refitting(frames):
 def test_mistakes_are_explained(plain, formula, options, message):
     with pytest.raises(ValueError, match=message):
         plain.regress(formula, **options)
+
+
+@pytest.mark.filterwarnings("error::df_impute.ImputationWarning")
+def test_labelled_codes_do_not_get_one_slope_unnoticed():
+    frame = pd.DataFrame({"race": [1, 2, 3] * 20, "y": np.arange(60.0) % 7})
+    labels = {1: "White", 2: "Black", 3: "Other"}
+    survey = frame.mi.declare(labels={"race": labels})
+    with pytest.warns(dfi.ImputationWarning, match="Every value of 'race' has a label"):
+        assert "taken for amounts" in str(survey.regress("y ~ race"))
+    survey.regress("y ~ C(race)")
+    survey.declare(nominal="race").regress("y ~ race")
+    assert len(survey.declare(numeric=["race"]).regress("y ~ race").to_frame()) == 2
+    frame.mi.declare(labels={"race": {1: "low", 3: "high"}}).regress("y ~ race")
