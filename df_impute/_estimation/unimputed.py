@@ -10,7 +10,7 @@ from df_impute._data_checks import advice
 from df_impute._frames.decoding import Writer
 from df_impute._frames.encoding import check_names, encode
 from df_impute._frames.libraries import names_of
-from df_impute._imputation.long_data import warn_of_repeated_ids
+from df_impute._imputation.long_data import warn_of_repeated_ids, warn_of_stacked_imputations
 from df_impute._imputation.omitted_predictors import Omissions
 from df_impute._validation.validation import Validated
 
@@ -33,7 +33,9 @@ class Unimputed:
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse or warn of what `impute` would have: undeclared codes, and undeclared clusters."""
+        names = list(names)
         if not self._checked:
+            warn_of_stacked_imputations(self.source, names)
             advice.warn_of_clusters(self.source, self.schema)
             warn_of_repeated_ids(self.source, self.schema)
         # A code in a column is in whatever is derived from it too.

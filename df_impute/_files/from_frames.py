@@ -40,6 +40,8 @@ class Supplied(Listed):
         given = _in_one_row_order(given, schema, key)
         self.source = given.pop(_ORIGINAL, None)
         super().__init__(list(given.values()), schema)
+        if self.source is not None:
+            self.source = _with_weights(self.source, self.frames[0], schema)
         self._check_cells()
 
     def _check_cells(self) -> None:
@@ -78,6 +80,20 @@ class Supplied(Listed):
         for flag in (schema.flags.columns if schema.flags else {}).values():
             known.pop(flag, None)  # agencies rewrite the flags of the cells that they fill
         return known
+
+
+def _with_weights(original: Any, first: Any, schema: Declarations) -> Any:
+    """An original has no weights if each imputation has its own. The first's then stand in."""
+    library = library_of(original)
+    shared = set(names_of(original)) & set(names_of(first))
+    empty = [
+        name
+        for name in _weight_columns(schema)
+        if name in shared and pd.isna(_series(original, name).to_numpy()).all()
+    ]
+    if not empty:
+        return original
+    return library.assemble(original, {name: _series(first, name).to_numpy() for name in empty})
 
 
 def _check_shapes(given: Mapping[str, Any]) -> None:

@@ -12,7 +12,7 @@ from df_impute._frames.libraries import names_of
 from df_impute._imputation.chain.convergence import warn_if_unmixed
 from df_impute._imputation.chain.engine import run_chains
 from df_impute._imputation.completed_frames import Completed, Drawn
-from df_impute._imputation.long_data import warn_of_repeated_ids
+from df_impute._imputation.long_data import warn_of_repeated_ids, warn_of_stacked_imputations
 from df_impute._imputation.methods import registry
 from df_impute._imputation.methods.registry import NAMES
 from df_impute._imputation.missed_waves import with_missed_waves
@@ -72,6 +72,7 @@ def impute(
     advice.warn_of_clusters(frame, schema)
     warn_of_repeated_ids(frame, schema)
     grouping = list(coercion.names(by))
+    warn_of_stacked_imputations(frame, grouping)
     check_names(grouping, [*names_of(frame), *schema.derived])
 
     questionnaire = validated.questionnaire

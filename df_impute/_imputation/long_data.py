@@ -1,15 +1,36 @@
-"""Notice long data whose persons were not declared."""
+"""Notice long data that would be taken for a sample: a person's rows, or stacked imputations."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from df_impute._frames.libraries import Labels, library_of
+from df_impute._frames.libraries import Labels, Numbers, library_of, names_of
 from df_impute._schema.declarations import Declarations
 from df_impute.errors import warn
 
 # A few repeated ids are duplicates or households of two, and no reason to change the model.
 _MOSTLY_DISTINCT = 0.9
+# What `to_long`, `write`, Stata, SPSS, SAS and mice call the number of an imputation.
+_IMPUTATION_NUMBERS = ("imputation", "mi_m", "_mi_m", "Imputation_", "_Imputation_", ".imp")
+
+
+def warn_of_stacked_imputations(frame: Any, used: Collection[str] = ()) -> None:
+    """Each respondent would count several times, unless the analysis `used` their number."""
+    library = library_of(frame)
+    names = [name for name in names_of(frame) if name in _IMPUTATION_NUMBERS and name not in used]
+    for name, series in library.columns(frame, names).items():
+        stored = library.read(series)
+        if not isinstance(stored, Numbers):
+            continue
+        sizes = np.unique(stored.values, return_counts=True)[1]
+        if len(sizes) > 1 and sizes[0] > 1 and (sizes == sizes[0]).all():
+            warn(
+                f"By {name!r}, this frame stacks {len(sizes):,} copies of {sizes[0]:,} rows. Taken "
+                "for one sample, they give wrong totals and standard errors. Open them with "
+                f"MultiplyImputed.from_long(survey.data, survey.schema, imputation={name!r}, "
+                "key=...)."
+            )
 
 
 def warn_of_repeated_ids(frame: Any, schema: Declarations) -> None:

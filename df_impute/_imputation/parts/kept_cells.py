@@ -12,7 +12,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column
-from df_impute._arrays.levels import renumbered
+from df_impute._imputation.parts.recoding import recoded
 from df_impute._imputation.plan.linked_columns import inputs_of
 from df_impute._imputation.plan.nesting import Units
 from df_impute._imputation.run import Run
@@ -39,10 +39,8 @@ def earlier_cells(earlier: Run, chain: int, column: Column, new_row: Ints) -> Dr
     old = earlier.table[column.name]
     rows, values = earlier.cells(chain, column.name)
     rows = new_row[rows]
-    if old.kind.has_levels != column.kind.has_levels:
-        possible = np.zeros(len(rows), dtype=bool)
-    elif column.kind.has_levels:
-        values = renumbered(values, old.levels, column.levels)
+    values = recoded(values, old, column)
+    if column.kind.has_levels:
         possible = ~np.isnan(values)
     elif column.takes_new_numbers:
         possible = (values >= column.limits[0]) & (values <= column.limits[1])

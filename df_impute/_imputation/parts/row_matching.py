@@ -7,8 +7,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import ArrayTable
-from df_impute._arrays.levels import renumbered
 from df_impute._frames.libraries import Labels, Numbers, library_of, names_of
+from df_impute._imputation.parts.recoding import recoded
 from df_impute._schema.declarations import Declarations
 from df_impute.errors import DataError, few, warn
 
@@ -33,10 +33,8 @@ def match_rows(
     weights = {schema.weights, *(schema.replicates.columns if schema.replicates else ())}
     compared = [
         name
-        for name, column in table.items()
-        if name in old_table
-        and name not in (*key, *weights, *schema.derived)
-        and column.kind.has_levels == old_table[name].kind.has_levels
+        for name in table
+        if name in old_table and name not in (*key, *weights, *schema.derived)
     ]
     if not compared:
         raise DataError("keep= is an imputation of other data: it has none of these columns.")
@@ -124,8 +122,9 @@ def _answers(
     """A column's answers in some earlier rows and in some of today's, under today's levels."""
     old, new = old_table[name], table[name]
     before = np.where(old.observed[old_rows], old.values[old_rows], np.nan)
-    if new.kind.has_levels:
-        before = renumbered(before, old.levels, new.levels)
+    before = recoded(before, old, new)
+    # In a released file, the value that stands for a skip looks like an answer.
+    before[new.skipped[rows] & (before == new.values[rows])] = np.nan
     return before, np.where(new.observed[rows], new.values[rows], np.nan)
 
 

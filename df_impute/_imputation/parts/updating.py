@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from df_impute._arrays.array_types import Ints
+from df_impute._arrays.columns import Column
 from df_impute._imputation.parts.kept_cells import Offered, earlier_cells
+from df_impute._imputation.parts.recoding import recoded
 from df_impute._imputation.parts.row_matching import match_rows
 from df_impute._imputation.parts.split_run import SplitRun
 from df_impute._imputation.plan.nesting import Units
@@ -50,6 +52,7 @@ def updated(
     for caution in cautions:
         warn(f"{caution} For such an analysis, impute without keep=.")
     _warn_of_other_models(split, old)
+    _warn_of_other_coding([table[name] for name in names], old)
     # What the earlier run kept is kept again, so its cautions still hold.
     inherited = old.settings.get("keep", {}).get("cautions", [])
     split.settings["keep"] = {
@@ -99,6 +102,20 @@ def _unseen_data(split: SplitRun, offered: Offered, old: Run, new_row: Ints) -> 
                 "between the old waves and the new are too weak."
             )
     return cautions
+
+
+def _warn_of_other_coding(columns: list[Column], old: Run) -> None:
+    """A recoded column would lose its published draws unnoticed."""
+    lost = []
+    for column in columns:
+        draws = old.cells(0, column.name)[1]
+        if len(draws) and np.isnan(recoded(draws, old.table[column.name], column)).all():
+            lost.append(column.name)
+    if lost:
+        warn(
+            f"keep= holds other answers in {few(lost)} than this frame does, so those draws are "
+            "made anew. To keep them, code the answers as they were."
+        )
 
 
 def _warn_of_other_models(split: SplitRun, old: Run) -> None:
