@@ -45,9 +45,11 @@ def test_counts_and_tests_agree_with_the_completed_frames(household, imputed):
 
 def test_r_hat_comes_from_the_means_of_the_drawn_cells(household, imputed):
     holes = household.data.weight.isna()
-    runs = [household.impute(m=3, seed=1, iterations=sweeps) for sweeps in (2, 3, 4, 5)]
+    runs = [imputed]  # sweeps 5 to 12, the last eight
+    for _ in range(7):
+        runs.append(runs[-1].resume(1))
     means = np.array([[frame.weight[holes].mean() for frame in run] for run in runs]).T
-    assert table(imputed).r_hat["weight"] == pytest.approx(r_hat(means))
+    assert table(runs[-1]).r_hat["weight"] == pytest.approx(r_hat(means))
 
 
 def test_kolmogorov_smirnov_against_scipy():
