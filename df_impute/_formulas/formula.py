@@ -90,7 +90,10 @@ def _sides(text: str) -> tuple[ParsedFactor, list[Term]]:
         if "`.` operator" in reason:
             reason = "name each predictor, since '.' would take in weights and ids too."
         if "Operator `|`" in reason:
-            reason = "there are no (1 | group) terms. Declare psu= or panel= for clusters."
+            reason = (
+                "there are no (1 | group) terms. Declare group=, psu= or panel= for clustered "
+                "standard errors, or pass another library's mixed model to pool."
+            )
         raise SchemaError(f"Cannot read the formula {text!r}: {reason}") from None
     for base, operator in pairwise(tokenize(text)):
         # The formula language would cross the column with itself, and so drop the power.

@@ -68,6 +68,19 @@ class FocalColumn:
     def moves(self, factor: Factor) -> bool:
         return not {self.name, *self.followers}.isdisjoint(factor.names)
 
+    def tied_by_filters(self) -> list[str]:
+        """The predictors that steer it or that it steers, where skipped rows count with a value."""
+        schema = self.regression.universe.schema
+        factors = self.regression.formula.factors.values()
+        predictors = dict.fromkeys(name for factor in factors for name in factor.names)
+
+        def steers(first: str, second: str) -> bool:
+            if second not in schema.skip_values or second not in schema.filters:
+                return False
+            return first in schema.with_ancestors(parse(schema.filters[second]).names)
+
+        return [name for name in predictors if steers(self.name, name) or steers(name, self.name)]
+
     def table_of(self, frame: int, scene: Scene) -> ArrayTable:
         """The scene's table, with any inputs of the followers that the model does not read."""
         unread = [name for name in dict.fromkeys(self.inputs) if name not in scene.table]

@@ -183,6 +183,19 @@ class _ColumnValues:
         )
 
 
+def _impossible_rows(request: MarginRequest) -> list[str]:
+    """Warn if setting the column makes rows such as non-smokers with cigarettes. Returns a note."""
+    tied = request.focal.tied_by_filters()
+    if request.at is None or not tied:
+        return []
+    note = f"{few(tied)} stays as it is, though a filter ties it to {request.focal.name!r}."
+    warn(
+        f"{note} So the average includes rows that the questionnaire rules out. Leave it out of "
+        "the model, or combine the two in one derived= column."
+    )
+    return [note]
+
+
 def _result(
     model: FittedRegression, request: MarginRequest, heading: str, scale: Scale
 ) -> Estimates[Any]:
@@ -192,7 +205,7 @@ def _result(
     if request.fixed_covariates:
         note += " The standard errors take the covariates as fixed."
     regression = model.regression
-    notes = [note, *model.notes]
+    notes = [note, *_impossible_rows(request), *model.notes]
     if regression.family in WITH_CLASSES:  # how to read its coefficients does not matter here
         notes = [each for each in notes if each != regression.outcome.note]
     by = tuple(regression.universe.by)

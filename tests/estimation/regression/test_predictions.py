@@ -187,3 +187,19 @@ def test_the_figure_of_a_spline_passes_through_the_table(plain):
         curve = pd.Series(line.get_ydata(), line.get_xdata())
         assert len(curve) > 30
         assert curve[[-1, 0.3, 1]].tolist() == pytest.approx(own.estimate.tolist())
+
+
+@pytest.mark.filterwarnings("error::df_impute.ImputationWarning")
+def test_setting_one_side_of_a_filter_warns_of_impossible_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"smokes": ["yes", "no"] * 50, "age": rng.normal(50, 9, 100)})
+    frame["packs"] = np.where(frame.smokes == "yes", rng.uniform(1, 3, 100), np.nan)
+    frame["y"] = rng.normal(size=100)
+    survey = frame.mi.declare(filters={"packs": "smokes == 'yes'"}, skip_values={"packs": 0})
+    model = survey.regress("y ~ smokes + packs + age")
+    with pytest.warns(dfi.ImputationWarning, match="'packs' stays as it is"):
+        assert "a filter ties it to 'smokes'" in str(model.effects("smokes"))
+    with pytest.warns(dfi.ImputationWarning, match="'smokes' stays as it is"):
+        model.predictions("packs", at=[2])
+    model.predictions("age")
+    survey.regress("y ~ smokes + age").effects("smokes")
