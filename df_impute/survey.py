@@ -279,7 +279,7 @@ class Survey(Estimable[Frame]):
         """
         if keep is not None and not isinstance(keep, MultiplyImputed):
             raise TypeError("keep= takes the result of impute. Open a saved one with dfi.load.")
-        group = undeclared_group(analysis, self._schema)
+        group = undeclared_group(analysis, self._schema._declarations)
         survey = self if group is None else self.declare(group=group)
         drawn = impute(
             survey._frame,

@@ -5,7 +5,7 @@ Raw scores of their products make a shortlist, and only that is tested exactly. 
 small beside a sweep, however many columns there are.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from df_impute._numerics.linear.term_table import CLIP, LEVEL, LOG, NULL, NUMBER
 _ROWS = 3000
 _FACTORS = 24
 _SHORTLIST = 8
+_MOST_PRODUCTS = 8
 _MOST_SLOPES = 3
 # The chi-squared on 1 df that a product needs. One is plausible if its outcome has another, or if
 # both of its factors have clear main effects. Such products are few, however wide the frame is.
@@ -114,14 +115,23 @@ class TermScreen:
         pairs: list[tuple[int, int]] = []
         gains: list[float] = []
         misfit = None
-        for pair in shortlist:
-            if gain := self._gain(outcome, mains, pairs, pair):
-                pairs.append(pair)
-                gains.append(gain)
-                # Most real columns end here: their best product is nothing beside their misfit.
-                misfit = self._misfit(outcome, mains, pairs, slopes) if len(pairs) == 1 else None
-                if misfit is not None and misfit > _HOPELESS * gain:
-                    break
+        tried = set()
+        while shortlist and len(pairs) < _MOST_PRODUCTS:
+            pair = shortlist.pop(0)
+            tried.add(pair)
+            gain = self._gain(outcome, mains, pairs, pair)
+            if not gain:
+                continue
+            pairs.append(pair)
+            gains.append(gain)
+            # Most real columns end here: their best product is nothing beside their misfit.
+            misfit = self._misfit(outcome, mains, pairs, slopes) if len(pairs) == 1 else None
+            if misfit is not None and misfit > _HOPELESS * gain:
+                break
+            # The relatives of a strong product would crowd any other off the first list.
+            shortlist = [
+                each for each in self._shortlist(outcome, factors, pairs) if each not in tried
+            ]
         if misfit is None:
             misfit = self._misfit(outcome, mains, pairs, slopes) if pairs or slopes else 0.0
         return Finding(
@@ -160,15 +170,24 @@ class TermScreen:
         squares = self._clipped**2
         return np.asarray(squares @ squares.T / len(self.rows) + 1e-6)
 
-    def _shortlist(self, outcome: int, factors: Ints) -> list[tuple[int, int]]:
-        """The products with the best raw scores, if any of them may pass the exact test."""
-        residuals, x = self._residuals[outcome], self._clipped[factors]
+    def _shortlist(
+        self, outcome: int, factors: Ints, found: Sequence[tuple[int, int]] = ()
+    ) -> list[tuple[int, int]]:
+        """The products with the best raw scores beside those `found`, if any may pass the test."""
+        residuals = self._residuals[outcome]
+        if found:
+            known = self.known[outcome]
+            products = [self._clipped[first] * self._clipped[second] for first, second in found]
+            design = np.array([known, *products], dtype=np.float32) * known
+            [residuals] = _residuals(residuals[None], design)
+        x = self._clipped[factors]
         sums = (x * residuals) @ x.T
         squares = self._product_squares[factors[:, None], factors]
         scores = np.triu(sums**2 / (squares * (residuals @ residuals) + 1e-9))
         # Holes at their means, and main effects that a product shares, hide some of its score.
         least = ENOUGH_GAIN * self.known[outcome].sum() / 3
-        if not (scores > np.maximum(self._needed(outcome, factors) / 1.5, least)).any():
+        needed = _CLEAR_IF_PLAUSIBLE if found else self._needed(outcome, factors)
+        if not (scores > np.maximum(needed / 1.5, least)).any():
             return []
         worth_testing = scores.ravel() > max(_CLEAR_IF_PLAUSIBLE / 2, least)
         best = _largest(scores.ravel(), worth_testing, _SHORTLIST)
