@@ -19,7 +19,7 @@ from df_impute._imputation.methods.donors import any_donor
 from df_impute._imputation.methods.task import Draw, Method, Predictors, Target, Task
 from df_impute._imputation.outcome_models.sampler import CompatibleSampler, Visit
 from df_impute._imputation.plan.near_copies import Recode
-from df_impute._imputation.plan.nesting import Units, at_rows
+from df_impute._imputation.plan.nesting import Units
 from df_impute._runtime.caching import cached_property
 from df_impute._schema.three_valued_logic import YES
 
@@ -127,7 +127,7 @@ class Step:
         task.resampled = phase == "later" and self.sampler is not None and self.sampler.resamples
         task.is_rough = context.is_rough and model.method is auto
         if self.target.persistence:
-            task.adjacent = at_rows(self.target.persistence.adjacent, state.cells[self.name].values)
+            task.adjacent = self.target.persistence.if_staying(state.cells[self.name].values)
         return task
 
     def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:

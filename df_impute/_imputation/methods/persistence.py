@@ -20,29 +20,40 @@ class Persistence:
     Attributes
     ----------
     adjacent : (2, rows) the rows of each person's previous and next wave, or -1.
+    steps : (2, rows) what staying adds to the answer of that wave, as a year does to an age.
     staying : the chance of staying.
     support, shares : the column's observed values, and their chances as a fresh answer.
     """
 
     adjacent: Ints
+    steps: Floats
     staying: float
     support: Floats
     shares: Floats
 
     @classmethod
-    def find(cls, column: Column, adjacent: Ints, teaches: Mask) -> Self | None:
-        """The model, or None if answers are not clearly repeated more often than by chance."""
+    def find(cls, column: Column, adjacent: Ints, trend: Floats, teaches: Mask) -> Self | None:
+        """The model, or None if answers are not clearly repeated more often than by chance.
+
+        `trend` is the (rows,) course that the column takes for those who stay.
+        """
         previous = adjacent[0]
+        steps = trend - trend[adjacent]
         rows = np.flatnonzero(teaches & teaches[previous] & (previous >= 0))
         if not len(rows):
             return None
         support, counts = np.unique(column.values[teaches], return_counts=True)
         shares = counts / counts.sum()
         by_chance = shares @ shares
-        repeats = np.mean(column.values[rows] == column.values[previous[rows]])
+        repeats = np.mean(column.values[rows] == column.values[previous[rows]] + steps[0, rows])
         if repeats <= by_chance + 3 * np.sqrt(by_chance / len(rows)):
             return None
-        return cls(adjacent, float((repeats - by_chance) / (1 - by_chance)), support, shares)
+        staying = float((repeats - by_chance) / (1 - by_chance))
+        return cls(adjacent, steps, staying, support, shares)
+
+    def if_staying(self, values: Floats) -> Floats:
+        """(2, rows): each row's answer, were it to follow from the previous or the next wave."""
+        return np.where(self.adjacent >= 0, values[self.adjacent] + self.steps, np.nan)
 
     def apply(
         self, drawn: Floats, own: Floats, given: Floats, theirs: Floats, rng: np.random.Generator

@@ -48,17 +48,17 @@ class ColumnSteps:
 
     def __iter__(self) -> Iterator[Step]:
         for holes, donors in self._stages():
-            for rows, usable in self._by_predictors(holes, donors):
-                yield from self._merged(list(self._blocks(rows, donors, usable)))
+            for cells, own_context in self._by_later_answers(holes):
+                for rows, alike, follow_ups in self._by_follow_ups(cells, donors):
+                    for part, misleading in self._by_far_values(rows, alike):
+                        usable = self._usable({self.name, *follow_ups, *misleading}, own_context)
+                        yield from self._merged(list(self._blocks(part, alike, usable)))
 
-    def _by_predictors(self, holes: Ints, donors: Mask) -> Iterator[tuple[Ints, Mask]]:
-        """Split cells by the features that may predict them."""
-        for cells, own_context in self._by_later_answers(holes):
-            for rows, follow_ups in self._by_follow_ups(cells):
-                far = [] if self.units else self.far.of(rows, donors, self.name)
-                for part, which in blocks(rows, [marked for _, marked in far]):
-                    misleading = {self.name, *follow_ups, *(far[i][0] for i in which)}
-                    yield part, self._usable(misleading, own_context)
+    def _by_far_values(self, rows: Ints, donors: Mask) -> Iterator[tuple[Ints, list[str]]]:
+        """Split cells by the predictors in which they lie far from every donor."""
+        far = [] if self.units else self.far.of(rows, donors, self.name)
+        for part, which in blocks(rows, [marked for _, marked in far]):
+            yield part, [far[i][0] for i in which]
 
     def _blocks(self, cells: Ints, donors: Mask, usable: Mask) -> Iterator[Step]:
         """A step for each pattern of holes in the partners that are still to be drawn."""
@@ -106,14 +106,23 @@ class ColumnSteps:
         others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
         return [*others, replace(last, later_rows=rows)] if few and not last.sampler else steps
 
-    def _by_follow_ups(self, rows: Ints) -> list[tuple[Ints, set[str]]]:
-        """Set apart the rows that answered no follow-up, where these must not predict."""
+    def _by_follow_ups(self, rows: Ints, donors: Mask) -> list[tuple[Ints, Mask, set[str]]]:
+        """Split cells by whether they answered a follow-up whose filter was not declared.
+
+        Those who did take donors who did too. For the others, the follow-ups must not predict.
+        """
         follow_ups = undeclared_follow_ups(self.target, self.questionnaire)
         if not follow_ups:
-            return [(rows, set())]
-        answered = np.any([self.table[name].answered[rows] for name in follow_ups], axis=0)
+            return [(rows, donors, set())]
+        answered = np.any([self.table[name].answered for name in follow_ups], axis=0)
+        alike = donors & answered
+        if np.count_nonzero(alike) < tuning.ENOUGH_DONORS:
+            alike = donors
         misleading = {*follow_ups, *self.questionnaire.descendants(follow_ups)}
-        parts = [(rows[answered], set[str]()), (rows[~answered], misleading)]
+        parts = [
+            (rows[answered[rows]], alike, set[str]()),
+            (rows[~answered[rows]], donors, misleading),
+        ]
         return [part for part in parts if len(part[0])]
 
     def _by_later_answers(self, rows: Ints) -> list[tuple[Ints, Mask]]:
@@ -169,13 +178,15 @@ class ColumnSteps:
         needed = tuning.ENOUGH_DONORS
         if len(waves.support) > 2:
             needed = max(needed, tuning.WAVE_DONORS_PER_TERM * n_terms)
+        # The first wave has no past, so it shares no model with the later ones if it can help it.
+        in_first = waves.values == waves.support[0]
         for wave in waves.support:
             inside = waves.values == wave
-            # The first wave has no past, so the slopes of later ones would not suit it.
-            is_first = wave == waves.support[0]
-            n_donors = np.count_nonzero(donors & inside)
-            has_enough = n_donors >= (tuning.ENOUGH_DONORS if is_first else needed)
-            yield holes & inside, donors & inside if has_enough else donors
+            alike = donors & (inside if wave == waves.support[0] else ~in_first)
+            if np.count_nonzero(donors & inside) >= needed:
+                alike = donors & inside
+            is_enough = np.count_nonzero(alike) >= tuning.ENOUGH_DONORS
+            yield holes & inside, alike if is_enough else donors
 
     def _usable(self, misleading: set[str], own_context: Mask) -> Mask:
         """The features that may predict the column."""
@@ -194,9 +205,12 @@ class ColumnSteps:
     @cached_property
     def _carried(self) -> Floats | None:
         """A random start would break up a person's history, which sweeps mend only slowly."""
-        if self.layout.waves is None:
+        waves = self.layout.waves
+        if waves is None:
             return None
-        return self.layout.waves.carried(np.where(self.column.observed, self.column.values, np.nan))
+        trend = waves.trend(self.column)
+        answers = np.where(self.column.observed, self.column.values, np.nan)
+        return waves.carried(answers - trend) + trend
 
     def _models(
         self, rows: Ints, donors: Mask, usable: Mask, sampler: CompatibleSampler | None

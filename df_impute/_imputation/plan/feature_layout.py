@@ -101,7 +101,8 @@ class FeatureLayout:
         reach = reach_of(target, self.observed, predictors, np.flatnonzero(column.missing))
         persistence = None
         if self.waves is not None and self.unit_of(name) is None:
-            persistence = Persistence.find(column, self.waves.adjacent(column.answered), teaches)
+            adjacent = self.waves.adjacent(column.answered)
+            persistence = Persistence.find(column, adjacent, self.waves.trend(column), teaches)
         return replace(target, reach=reach, persistence=persistence)
 
     def allowed_predictors(self, name: str) -> set[str]:

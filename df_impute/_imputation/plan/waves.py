@@ -3,7 +3,10 @@
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._arrays.columns import Column, Kind
 from df_impute._imputation.plan.nesting import Units, at_rows
+
+_FEW_STEPS = 5
 
 
 class Waves:
@@ -16,7 +19,8 @@ class Waves:
 
     def __init__(self, persons: Units, waves: Floats) -> None:
         self.persons = persons
-        self.count = len(np.unique(waves))
+        distinct, self._wave = np.unique(waves, return_inverse=True)
+        self.count = len(distinct)
         self._order = np.lexsort((waves, persons.of_row))  # by person, and then in time
         self._place = np.argsort(self._order)
         every_row = np.ones(len(waves), dtype=bool)
@@ -30,6 +34,22 @@ class Waves:
     def adjacent(self, answered: Mask) -> Ints:
         """(2, rows): the previous wave, and the next one if an answer is still to come."""
         return np.array([self.previous, np.where(self.has_later(answered), self.next, -1)])
+
+    def trend(self, column: Column) -> Floats:
+        """The sum of the whole steps that most people take from each wave to the next.
+
+        It counts the years for an age, and is 0 for most other columns.
+        """
+        steps = np.zeros(self.count)
+        if column.kind is Kind.COUNT and column.takes_new_numbers:
+            values = np.where(column.observed, column.values, np.nan)
+            changes = values - at_rows(self.previous, values)
+            is_step = ~np.isnan(changes) & (self._wave - self._wave[self.previous] == 1)
+            for wave in np.unique(self._wave[is_step]):
+                own = changes[is_step & (self._wave == wave)]
+                if np.count_nonzero(own == np.median(own)) > max(len(own) / 2, _FEW_STEPS):
+                    steps[wave] = np.median(own)
+        return np.cumsum(steps)[self._wave]
 
     def carried(self, values: Floats) -> Floats:
         """The person's last value before each row, or else their first one after it."""

@@ -78,7 +78,7 @@ class RiskSets:
         """
         weights = np.ones(len(predictor)) if weights is None else weights
         hazards = _hazards(self, predictor, weights)
-        jumps = np.bincount(self._event_bin, hazards.jump, len(self.times))
+        jumps = np.bincount(self._event_bin, hazards.jump, len(self.times)).astype(np.float64)
         return np.asarray(self.up_to(jumps)[self.bin] * np.exp(-predictor.max()))
 
     def up_to(self, by_bin: Floats) -> Floats:
@@ -207,7 +207,8 @@ class Cox(Family):
 
     def _martingale_residuals(self, hazards: _Hazards) -> Floats:
         """(n,) observed minus expected events."""
-        return self.risk_sets.event - hazards.risk * self.risk_sets.while_at_risk(hazards.jump)
+        expected = hazards.risk * self.risk_sets.while_at_risk(hazards.jump)
+        return np.asarray(self.risk_sets.event - expected)
 
     def _means(self, rows: Rows, hazards: _Hazards) -> Floats:
         """(events, p) the means of x among those at risk, weighted by their risk."""

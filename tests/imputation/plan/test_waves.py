@@ -52,3 +52,14 @@ def test_people_move_and_their_pay_persists_as_it_does_in_truth(n_regions, patte
     moves, correlation = np.mean([persistence(done.region, done.pay) for done in imputed], axis=0)
     assert moves == pytest.approx(persistence(region, pay)[0], abs=0.02)
     assert correlation == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_an_age_goes_on_through_missed_waves():
+    rng = np.random.default_rng(2)
+    long = pd.DataFrame({"person": np.arange(2000) // 5, "wave": np.arange(2000) % 5})
+    years = np.array([0, 2, 4, 5, 8])[long.wave]
+    age = rng.integers(20, 70, 400)[long.person] + years
+    long = long.assign(age=pd.Series(age).mask(rng.random(2000) < 0.35), x=rng.normal(size=2000))
+    done = long.mi.declare(panel=("person", "wave")).impute(m=1, seed=1)[0]
+    assert ((done.age - years).groupby(done.person).nunique() == 1).all()
