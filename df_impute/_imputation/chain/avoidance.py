@@ -24,19 +24,20 @@ class Avoidance:
         words = [np.append(bits @ pair.empty, np.uint64(0))[pair.second.of_bin] for pair in pairs]
         self._words = np.concatenate(words)
         self._starts = np.cumsum([0, *map(len, words[:-1])])
+        # The bits of the answers that the column has. The last bin is that of nulls.
         self._every_answer = np.bitwise_or.reduce(bits[self._answers.of_bin[:-1]])
 
     def clashes(self, features: Features, recipients: Ints) -> Clashes | None:
         """A test of draws for these rows, or None if anything goes."""
-        bins = features.bins[recipients[:, None], self._places]
+        bins = features.bins[recipients[:, None], self._places]  # (recipients, other columns)
         ruled_out = np.bitwise_or.reduce(self._words[self._starts + bins], axis=1)
         # A row whose answers rule out everything is unusual already, so its model decides.
-        ruled_out[ruled_out & self._every_answer == self._every_answer] = 0
+        ruled_out[(ruled_out & self._every_answer) == self._every_answer] = 0
         if not ruled_out.any():
             return None
 
         def clash(which: Ints, values: Floats) -> Mask:
             answers = np.maximum(self._answers.coded(values), 0).astype(np.uint64)
-            return np.asarray(ruled_out[which] >> answers & np.uint64(1), dtype=bool)
+            return np.asarray((ruled_out[which] >> answers) & np.uint64(1), dtype=bool)
 
         return clash

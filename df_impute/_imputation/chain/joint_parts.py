@@ -21,6 +21,7 @@ from df_impute._imputation.methods.thinning import thinned
 from df_impute._imputation.plan.never_meet import NeverMeet
 from df_impute._imputation.plan.totals import Total
 
+# How many donors a row tries in each round: neighbours first, and at last any donors.
 _NEIGHBOURS = (12, 36)
 _STRANGERS = 100
 _TERMS_AT_ONCE = 2_000_000
@@ -45,6 +46,7 @@ class JointParts:
         misfits = np.full(len(self.rows), np.inf)
 
         def attempt(which: Ints, donors_terms: Floats) -> None:
+            """Try (parts, which, donors) terms, and keep those that fit better than any before."""
             found, misfit = self._nearest(state, self.rows[which], donors_terms)
             better = misfit < misfits[which]
             values[:, which[better]] = found[:, better]
@@ -85,6 +87,7 @@ class JointParts:
 
     @cached_property
     def _remainders(self) -> Floats:
+        """(rows,) what the missing parts must add up to."""
         remainders: Floats = self.total.sums - np.nansum(self.total.observed_terms(), axis=0)
         return remainders
 
@@ -110,6 +113,7 @@ class JointParts:
         terms = self._terms[:, task.donors]
         shares = terms / np.abs(terms).sum(axis=0)
         shares -= shares.mean(axis=1, keepdims=True)
+        # The scores are the standardised principal components of the shares.
         variances, axes = np.linalg.eigh(shares @ shares.T / len(task.donors))
         main = np.flatnonzero(variances > 1e-9)[::-1][: tuning.MOST_SCORES]
         if not len(main):
@@ -130,20 +134,20 @@ class JointParts:
         sizes = np.abs(given).sum(axis=0)
         # Spread the gap in proportion, which keeps a zero at zero.
         terms = given + gaps * np.abs(given) / np.maximum(sizes, 1e-300)
+
         # The largest part takes up the rounding of the others.
-        rounded = (
-            np.array([p.terms(p.values(t)) for p, t in zip(parts, terms, strict=True)]) * holes
-        )
+        held = [part.terms(part.values(own)) for part, own in zip(parts, terms, strict=True)]
+        rounded = np.array(held) * holes
         is_largest = np.arange(len(parts))[:, None, None] == np.abs(given).argmax(axis=0)
         terms = rounded + is_largest * (remainders - rounded.sum(axis=0))
-        values = np.array([p.values(t) for p, t in zip(parts, terms, strict=True)])
+        values = np.array([part.values(own) for part, own in zip(parts, terms, strict=True)])
 
         misfits = np.abs(gaps) / (sizes + np.abs(remainders) + 1e-300)
         # A donor should also resemble the row in the parts that it did answer.
         answers = np.nan_to_num(self._terms[:, rows, None])
         unlike = np.abs(donors_terms - answers) / (np.abs(donors_terms) + np.abs(answers) + 1e-300)
         misfits += (unlike * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
-        misfits[(sizes == 0) & (np.abs(gaps) > 1e-9)] = np.inf
+        misfits[(sizes == 0) & (np.abs(gaps) > 1e-9)] = np.inf  # zeros cannot be scaled up
         misfits += self._penalties(state, rows, values)
         best = misfits.argmin(axis=1)
         each = np.arange(len(rows))

@@ -25,9 +25,10 @@ from df_impute._schema.three_valued_logic import YES
 
 Phase = Literal["start", "first", "later"]
 Allows = Callable[[Ints, Floats], Mask]
+"""Takes positions among the recipients and a value for each, and marks the allowed ones."""
 
 NO_DONOR = "no donor was allowed, so drawn from a fallback model within the limits"
-_TRIES = (1, 3, 12, 48)
+_TRIES = (1, 3, 12, 48)  # draws for each waiting cell, round by round
 
 
 class StepModel(NamedTuple):
@@ -108,18 +109,22 @@ class Step:
             values = self._draw(context, phase, rows)
         else:
             values = self._known(state, rows, known)
-            if (left := np.isnan(values)).any():
+            left = np.isnan(values)
+            if left.any():
                 values[left] = self._draw(context, phase, rows[left])
         state.set(self.name, rows, values)
         return rows[np.isnan(values)]
 
     def task(self, context: Context, phase: Phase, recipients: Ints) -> Task:
-        state, model = context.state, self.models[phase]
+        """What the method is given: the donors and features as they now stand."""
+        state = context.state
+        model = self.models[phase]
         donors = model.donors.nonzero()[0]
         y = state.values(self.name, donors)
         if model.donors is not self.target.teaches:  # drawn cells donate too, if they hold a value
             usable = ~np.isnan(y) & (state.cells[self.name].asked[donors] == YES)
-            donors, y = donors[usable], y[usable]
+            donors = donors[usable]
+            y = y[usable]
         task = Task(
             self.target, y, donors, recipients, state.features, model.predictors, context.rng
         )
@@ -131,6 +136,7 @@ class Step:
         return task
 
     def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
+        """(rows,) the values that need no draw, with NaN where there is none or it is forbidden."""
         if isinstance(known, Recode):
             values = known(state.values(known.source, rows))
         else:
@@ -138,6 +144,7 @@ class Step:
         return np.where(self.guard.allows(state, rows, values), values, np.nan)
 
     def _draw(self, context: Context, phase: Phase, rows: Ints) -> Floats:
+        """(rows,) new values. One is drawn for each head: a row, or the first row of a unit."""
         heads = rows
         draw_of_row: Ints = np.arange(len(rows))
         allows = None
@@ -156,9 +163,11 @@ class Step:
         _, first, unit_of, sizes = np.unique(
             units.of_row[rows], return_index=True, return_inverse=True, return_counts=True
         )
-        members, starts = rows[np.argsort(unit_of, kind="stable")], np.cumsum(sizes) - sizes
+        members = rows[np.argsort(unit_of, kind="stable")]  # unit by unit
+        starts = np.cumsum(sizes) - sizes
 
         def allows(which: Ints, values: Floats) -> Mask:
+            # Try each value in every row of its unit.
             counts = sizes[which]
             heads = np.cumsum(counts) - counts
             places = np.repeat(starts[which] - heads, counts) + np.arange(counts.sum())
@@ -171,15 +180,21 @@ class Step:
         self, context: Context, phase: Phase, rows: Ints, which: Ints, allows: Allows | None = None
     ) -> Floats:
         """An allowed value for each of these positions in `rows`, or NaN if there is none."""
-        state, task = context.state, self.task(context, phase, rows)
+        state = context.state
+        task = self.task(context, phase, rows)
         allows = allows or (lambda which, values: self.guard.allows(state, rows[which], values))
         values = np.full(len(which), np.nan)
+
+        # A bracket with too few donors in it goes straight to the fallback.
         served = ~starved(self.target, rows[which]) if self.target.ranged else slice(None)
-        if len(task.donors) and len(asking := which[served]):
+        asking = which[served]
+        if len(task.donors) and len(asking):
             trivial = len(self.target.support) <= 1 or len(task.donors) < 2
             draw = any_donor(task) if trivial else self.models[phase].method(task)
             values[served] = self._until_allowed(state, task, draw, asking, allows)
-        if np.count_nonzero(left := np.isnan(values)):
+
+        left = np.isnan(values)
+        if np.count_nonzero(left):
             if phase == "start":  # other columns may still be empty, so use none of them
                 task = replace(task, predictors=state.layout.predictors(state.layout.mask(())))
             found = Fallback(task, self.guard, state)(which[left])
@@ -212,7 +227,7 @@ class Step:
             rounds.append((any_donor(task), _TRIES[-1]))
         for source, tries in rounds:
             tried = np.repeat(which[waiting], tries)
-            if tries > 1:
+            if tries > 1:  # the first round's draws were made above
                 proposed = source(tried)
                 allowed = allows(tried, proposed)
             kept = allowed

@@ -11,7 +11,7 @@ from df_impute._arrays.array_types import Ints, Mask
 from df_impute._imputation import tuning
 from df_impute._imputation.chain.backtracking import complete_rows
 from df_impute._imputation.chain.convergence import associations, mean_and_deviation
-from df_impute._imputation.chain.state import State
+from df_impute._imputation.chain.state import Saved, State
 from df_impute._imputation.chain.steps import Context, Phase, Step
 from df_impute._imputation.plan.planner import Plan
 from df_impute._imputation.run import Draws
@@ -25,14 +25,15 @@ class Chain:
     """`tick` is called after each step, and may raise to stop the chain."""
 
     def __init__(self, plan: Plan, seed: np.random.SeedSequence, tick: Callable[[], None]) -> None:
-        self.plan, self.tick = plan, tick
+        self.plan = plan
+        self.tick = tick
         self.state = State(plan.questionnaire, plan.layout)
         rng = np.random.default_rng(seed)
         memory: dict[str, Any] = {
             "observed": plan.layout.observed,
             "seed": int(rng.integers(2**63)),
+            "teaches": plan.layout.teaches,
         }
-        memory["teaches"] = plan.layout.teaches
         self.context = Context(self.state, rng, memory, Counter())
         self.traces: dict[str, list[Sequence[float]]] = {name: [] for name in plan.order}
         self.n_rows = len(self.state.features.bins)
@@ -53,10 +54,7 @@ class Chain:
     def start(self) -> None:
         """Fill every hole at random. Rows that reach a dead end try again, and then search."""
         plan = self.plan
-        empty = [
-            self.state.save(names, rows)
-            for names, rows in zip(plan.components, plan.component_rows, strict=True)
-        ]
+        empty = self._save_components()
         stuck = self._visit(plan.steps, "start")
         for names, rows, saved in zip(plan.components, plan.component_rows, empty, strict=True):
             steps = [step for step in plan.steps if step.name in names]
@@ -72,9 +70,10 @@ class Chain:
     def resume(self, draws: Draws) -> None:
         """Take up the values, traces and random state with which a chain ended."""
         for name, rows in self.plan.rows.items():
-            asked = (
-                certain(~draws.skipped[name]) if name in draws.skipped else np.full(len(rows), YES)
-            )
+            if name in draws.skipped:
+                asked = certain(~draws.skipped[name])
+            else:
+                asked = np.full(len(rows), YES)
             self.state.restore({name: (draws.values[name], asked)}, rows)
         # Filters under a column that stays empty are unknown again.
         for names, rows in zip(self.plan.components, self.plan.component_rows, strict=True):
@@ -85,15 +84,20 @@ class Chain:
 
     def sweep(self, first: bool, rough: bool = False) -> None:
         """Visit each step once. If `rough`, quick fits serve those that will be visited again."""
-        plan, events = self.plan, self.context.events
+        plan = self.plan
+        events = self.context.events
         steps = [
             step for step, again in zip(plan.steps, plan.repeats, strict=True) if first or again
         ]
+
+        # The result reports only on the draws that stand.
         redrawn = {step.name for step in steps}
         for key in [key for key in events if first or key[0] in redrawn]:
             del events[key]
+
         quick = set(compress(plan.steps, plan.repeats)) if rough else set()
         self.guarded(lambda: self._visit(steps, "first" if first else "later", rough=quick))
+
         strengths = associations(self.state.features.numbers[: len(plan.layout.place)]).tolist()
         for name, trace in self.traces.items():
             values = self.state.values(name, plan.rows[name])
@@ -102,10 +106,7 @@ class Chain:
     def guarded(self, change: Callable[[], dict[str, Ints]]) -> None:
         """Make a change, and undo it in the rows where it reports a dead end."""
         plan = self.plan
-        before = [
-            self.state.save(names, rows)
-            for names, rows in zip(plan.components, plan.component_rows, strict=True)
-        ]
+        before = self._save_components()
         stuck = change()
         for names, rows, saved in zip(plan.components, plan.component_rows, before, strict=True):
             if stuck.keys() & set(names):
@@ -113,7 +114,9 @@ class Chain:
         self.context.events.update({(name, KEPT): len(rows) for name, rows in stuck.items()})
 
     def draws(self) -> Draws:
-        values, skipped = {}, {}
+        """The chain's cells, and what `resume` needs to go on from them."""
+        values = {}
+        skipped = {}
         for name, rows in self.plan.rows.items():
             cells = self.state.cells[name]
             values[name] = cells.values[rows]
@@ -124,9 +127,14 @@ class Chain:
             values,
             skipped,
             traces,
-            +self.context.events,
+            +self.context.events,  # a copy without the counts of zero
             dict(self.context.rng.bit_generator.state),
         )
+
+    def _save_components(self) -> list[Saved]:
+        """The cells of each set of tied columns, so that a dead end can be undone."""
+        components = zip(self.plan.components, self.plan.component_rows, strict=True)
+        return [self.state.save(names, rows) for names, rows in components]
 
     def _visit(
         self,
@@ -140,7 +148,8 @@ class Chain:
         self.context.drawn_jointly.clear()
         for step in steps:
             self.context.is_rough = step in rough
-            if len(rows := step.run(self.context, phase, only)):
+            rows = step.run(self.context, phase, only)
+            if len(rows):
                 stuck[step.name] = np.append(stuck.get(step.name, rows[:0]), rows)
             self.tick()
         return stuck
@@ -150,7 +159,9 @@ class Chain:
         failed = np.zeros(self.n_rows, dtype=bool)
         for name in stuck.keys() & set(names):
             failed[stuck[name]] = True
-        for name in names if failed.any() else ():
+        if not failed.any():
+            return failed
+        for name in names:
             if name in self.plan.targets and (units := self.plan.layout.unit_of(name)):
                 failed = np.isin(units.of_row, units.of_row[failed])
         return failed

@@ -46,6 +46,7 @@ class Persistence:
         shares = counts / counts.sum()
         by_chance = shares @ shares
         repeats = np.mean(column.values[rows] == column.values[previous[rows]] + steps[0, rows])
+        # "Clearly" means by about three standard errors.
         if repeats <= by_chance + 3 * np.sqrt(by_chance / len(rows)):
             return None
         staying = float((repeats - by_chance) / (1 - by_chance))
@@ -66,7 +67,8 @@ class Persistence:
         has_previous = ~np.isnan(own[0])
         nearest = np.where(has_previous, own[0], own[1])
         their_nearest = np.where(has_previous, theirs[0], theirs[1])
-        stay, move = self.staying, 1 - self.staying
+        stay = self.staying
+        move = 1 - stay
         uniforms = rng.random(len(drawn))
 
         # Where a donor stayed, and did not just repeat an answer by chance, the recipient stays.
@@ -84,4 +86,6 @@ class Persistence:
         return np.where(is_between, bridged, values)
 
     def _share(self, values: Floats) -> Floats:
-        return self.shares[np.minimum(np.searchsorted(self.support, values), len(self.support) - 1)]
+        """Each value's chance as a fresh answer. An unseen value takes that of a neighbour."""
+        places = np.searchsorted(self.support, values)
+        return self.shares[np.minimum(places, len(self.support) - 1)]

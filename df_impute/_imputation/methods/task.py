@@ -25,6 +25,7 @@ MAX_TERMS = 100
 _ROWS_PER_TERM = 5
 _SCREENING_ROWS = 3000
 _MOST_REPRESENTED = 5.0
+_FEW_VALUES = 12  # a column with no more distinct values is a scale or a count, and no amount
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Target:
 
     column: Column
     binning: Binning
-    feature: int
+    feature: int  # the column's own place among the features
     teaches: Mask  # the rows whose observed values may be learned from
     learns: Mask | bool = True  # the rows that may be learned from at all
     reach: tuple[float, float] | None = None  # of draws, if it is wider than the observed range
@@ -41,6 +42,7 @@ class Target:
 
     @property
     def seen(self) -> Floats:
+        """The observed values that may be learned from."""
         return self.column.values[self.teaches]
 
     def tame(self, values: Floats) -> Floats:
@@ -70,6 +72,7 @@ class Target:
     @cached_property
     def crowded(self) -> list[bool]:
         """For each end: a crowd marks it as a true limit, such as a scale's top or a top code."""
+        # The counts of the outermost value and of the one beside it, at the bottom and the top.
         outermost = (self.counts[:2], self.counts[:-3:-1])
         return [pair[0] > max(min(0.02 * self.counts.sum(), pair[-1]), 3) for pair in outermost]
 
@@ -85,12 +88,13 @@ class Target:
     @cached_property
     def stands_for(self) -> Floats:
         """For each value in `support`, one respondent and a share of those who gave its bracket."""
-        column, before = self.column, np.append(0, np.cumsum(self.counts))
+        column = self.column
         assert column.low is not None and column.high is not None  # noqa: PT018
         rows = column.bracketed & column.missing & self.learns
-        start, stop = (
-            np.searchsorted(self.support, end[rows]) for end in (column.low, column.high)
-        )
+        # Each bracket holds support[start:stop], and is shared among the respondents there.
+        start = np.searchsorted(self.support, column.low[rows])
+        stop = np.searchsorted(self.support, column.high[rows])
+        before = np.append(0, np.cumsum(self.counts))
         share = 1 / np.maximum(before[stop] - before[start], 1)
         steps = np.bincount(start, share, len(before)) - np.bincount(stop, share, len(before))
         return np.asarray(np.minimum(1 + np.cumsum(steps)[:-1], _MOST_REPRESENTED))
@@ -107,12 +111,15 @@ class Target:
     @cached_property
     def skewed(self) -> bool:
         """An amount that may be better modelled on the logs of its positive values."""
-        enough = len(self.support) > 12 and self.support[0] >= 0
-        return bool(enough and is_skewed((seen := self.tame(self.seen))[seen > 0]))
+        if len(self.support) <= _FEW_VALUES or self.support[0] < 0:
+            return False
+        seen = self.tame(self.seen)
+        return bool(is_skewed(seen[seen > 0]))
 
     @cached_property
     def spikes_at_zero(self) -> bool:
-        enough = len(self.support) > 12 and self.support[0] == 0
+        """An amount that starts at zero, and has a point mass there."""
+        enough = len(self.support) > _FEW_VALUES and self.support[0] == 0
         return bool(enough and any(mass.value == 0 for mass in self.binning.masses))
 
 
@@ -210,7 +217,7 @@ class Task:
         bins = self.target.binning.bins(self.y)
         values = np.full(len(self.target.binning.counts), np.nan)
         values[bins] = self.y
-        present = values == values
+        present = ~np.isnan(values)
         return (present.cumsum() - 1)[bins], values[present]
 
     @cached_property
@@ -275,6 +282,7 @@ class Task:
         return replace(self, y=self.y[donors], donors=self.donors[donors])
 
     def _scores(self) -> Floats:
+        """(donors,) standardised values to screen terms on. A root tempers a long tail."""
         y = np.sqrt(np.abs(self.tame_y)) if self.target.skewed else self.tame_y
         scores: Floats = (y - y.mean()) / (y.std() or 1)
         return scores

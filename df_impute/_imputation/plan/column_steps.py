@@ -28,7 +28,16 @@ from df_impute._imputation.plan.visit_order import blocks
 
 @dataclass
 class ColumnSteps:
-    """`pending` holds the columns that a sweep visits after this one."""
+    """Iterates over the steps of one column.
+
+    The holes are split into stages that are drawn in turn, then by the donors and features that
+    suit them, and last into blocks by the linked columns that are missing with them.
+
+    Attributes
+    ----------
+    pending : the columns that a sweep visits after this one.
+    joint : draws the rows in which the column is a part of a known total.
+    """
 
     target: Target
     method: Method
@@ -62,13 +71,16 @@ class ColumnSteps:
 
     def _blocks(self, cells: Ints, donors: Mask, usable: Mask) -> Iterator[Step]:
         """A step for each pattern of holes in the partners that are still to be drawn."""
-        name, links = self.name, self.links
+        name = self.name
+        links = self.links
         unfilled = links.copies.keys() - set(self.layout.roles.drawn)
         waiting = (self.pending | unfilled).difference(self.questionnaire.followers(name))
         later = [other for other in links.partners[name] if other in waiting and not self.units]
         holes = [self.table[other].missing & ~self.table[other].bracketed for other in later]
         recodes = [(other, r) for other in links.copies[name] if (r := links.recode(name, other))]
+
         for rows, which in blocks(cells, holes):
+            # Partners that are missing too will follow this draw, so they must not predict it.
             guard = Guard(self.questionnaire, name, rows, [later[i] for i in which], recodes)
             settled = usable & ~self.layout.mask(guard.unsettled)
             for part, sampler in self.outcomes.samplers(name, rows, guard):
@@ -91,20 +103,20 @@ class ColumnSteps:
         They start from a proper draw, and so few cannot move an estimate by mixing slowly.
         """
         *others, last = steps
-        if (
-            last.guard.rules
-            or len(last.guard.affected) > 1
-            or self.name in self.layout.schema.parents
-        ):
+        has_followers = len(last.guard.affected) > 1
+        has_parents = self.name in self.layout.schema.parents
+        if last.guard.rules or has_followers or has_parents or last.sampler:
             return steps
         few = [
             step
             for step in others
             if len(step.rows) <= tuning.FEW_CELLS and step.guard.unsettled > last.guard.unsettled
         ]
+        if not few:
+            return steps
         rows = np.concatenate([step.rows for step in (last, *few)])
         others = [replace(step, later_rows=rows[:0]) if step in few else step for step in others]
-        return [*others, replace(last, later_rows=rows)] if few and not last.sampler else steps
+        return [*others, replace(last, later_rows=rows)]
 
     def _by_follow_ups(self, rows: Ints, donors: Mask) -> list[tuple[Ints, Mask, set[str]]]:
         """Split cells by whether they answered a follow-up whose filter was not declared.
@@ -131,7 +143,8 @@ class ColumnSteps:
         After a person's last answer, their later waves are only earlier draws, which would hold
         this one in place. So those cells follow from the past alone.
         """
-        layout, waves = self.layout, self.layout.waves
+        layout = self.layout
+        waves = layout.waves
         context = layout.context_of(self.name) & ~layout.redundant
         if waves is None or self.units:
             return [(rows, context)]
@@ -148,12 +161,17 @@ class ColumnSteps:
 
     def _stages(self) -> Iterator[tuple[Ints, Mask]]:
         """Sets of cells that are drawn one after another, each with its donors."""
-        column, teaches = self.column, self.target.teaches
+        column = self.column
+        teaches = self.target.teaches
         if self.units:
-            observed, one_each = np.flatnonzero(teaches), np.zeros(len(teaches), dtype=bool)
-            one_each[observed[np.unique(self.units.of_row[observed], return_index=True)[1]]] = True
+            # A unit has one value, so it donates once, however many rows it has.
+            observed = np.flatnonzero(teaches)
+            _, first_of_unit = np.unique(self.units.of_row[observed], return_index=True)
+            one_each = np.zeros(len(teaches), dtype=bool)
+            one_each[observed[first_of_unit]] = True
             yield np.flatnonzero(column.missing), one_each
             return
+
         stages = [(column.missing, teaches)]
         if column.bracketed.any():
             # Those who gave a bracket donate in turn, or their brackets would be drawn too rarely.
@@ -194,7 +212,7 @@ class ColumnSteps:
         others = layout.mask(layout.allowed_predictors(self.name) - misleading)
         if self.units:
             return others & layout.constant_in(self.units)
-        return others & ~layout.redundant | own_context
+        return (others & ~layout.redundant) | own_context
 
     def _avoidance(self, guard: Guard) -> Avoidance | None:
         allowed = self.layout.allowed_predictors(self.name) - guard.unsettled
@@ -215,7 +233,9 @@ class ColumnSteps:
     def _models(
         self, rows: Ints, donors: Mask, usable: Mask, sampler: CompatibleSampler | None
     ) -> dict[Phase, StepModel]:
-        layout, method = self.layout, self.method
+        """The models for these rows: of the start, of the first sweep, and of later ones."""
+        layout = self.layout
+        method = self.method
         if sampler:
             usable = sampler.features(usable, later=False)
         later = first = StepModel(method, donors, layout.predictors(usable))
@@ -226,15 +246,18 @@ class ColumnSteps:
         ]
         if unknown:
             first = first._replace(predictors=layout.predictors(usable & ~layout.mask(unknown)))
+        # Nor do they learn from rows in which a near-copy still holds its starting value.
         for copy in self.links.copies[self.name]:
             clean = first.donors & ~self.table[copy].missing
             if copy in self.pending.difference(unknown) and clean.sum() >= tuning.ENOUGH_DONORS:
                 first = first._replace(donors=clean)
 
+        # The start is any donor's value, unless the method asks to predict it from filled columns.
         start = later._replace(method=any_donor)
         if getattr(method, "start", None) == "tree":
             filled = usable & ~layout.mask([self.name, *self.pending])
             start = later._replace(predictors=layout.predictors(filled))
+
         if sampler:
             predictors = layout.predictors(sampler.features(usable, later=True))
             later = StepModel(method, sampler.later_donors(donors), predictors)
@@ -247,21 +270,22 @@ class ColumnSteps:
     def _screened(self, model: StepModel, rows: Ints) -> StepModel:
         """Choose among the terms of a wide frame once, and not in every sweep of every chain."""
         donors = np.flatnonzero(model.donors & self.target.teaches)
-        if (
-            len(model.predictors.design.terms) - 1 <= MAX_TERMS
-            or len(donors) < tuning.ENOUGH_DONORS
-        ):
+        n_terms = len(model.predictors.design.terms) - 1  # without the constant
+        if n_terms <= MAX_TERMS or len(donors) < tuning.ENOUGH_DONORS:
             return model
-        y, rng = self.column.values[donors], np.random.default_rng(0)
+        y = self.column.values[donors]
+        rng = np.random.default_rng(0)  # a plan does not depend on the run's seed
         task = Task(self.target, y, donors, rows, self.layout.observed, model.predictors, rng)
         return model._replace(predictors=task.screened())
 
     def _known(self, usable: Mask) -> Floats | Recode | None:
+        """What needs no model: each row's unit's observed value, or a usable column's recode."""
         if self.units:
             return self.units.shared(np.where(self.column.observed, self.column.values, np.nan))
         return next((r for r in self._sources if usable[self.layout.place[r.source]]), None)
 
     @cached_property
     def _sources(self) -> list[Recode]:
+        """The recodes that give this column from one of its near-copies."""
         found = (self.links.recode(other, self.name) for other in self.links.copies[self.name])
         return [recode for recode in found if recode]

@@ -37,6 +37,8 @@ class FarRecipients:
             return []
         recipients = np.zeros(len(donors), dtype=bool)
         recipients[rows] = True
+
+        # Only a mark that several recipients share, and hardly any donor, is worth a regression.
         n_recipients = self._count(recipients)
         lacking = self._count(donors) < np.minimum(tuning.SHARING_RECIPIENTS, n_recipients / 20)
         shared = n_recipients >= tuning.SHARING_RECIPIENTS
@@ -58,10 +60,12 @@ class FarRecipients:
     @cached_property
     def _numeric(self) -> Ints:
         """The features of the columns that are numbers."""
-        table, places = self._layout.table, self._layout.place
+        table = self._layout.table
+        places = self._layout.place
         return np.array([places[name] for name in places if not table[name].kind.has_levels])
 
     def _count(self, rows: Mask) -> Ints:
+        """(marks,) how many of these rows have each mark."""
         counts: Ints = np.bitwise_count(self._bits & np.packbits(rows)).sum(axis=1)
         return counts
 
@@ -91,12 +95,17 @@ def _stands_apart(value: float, amounts: Floats) -> bool:
 
 
 def _some(rows: Mask) -> Ints:
+    """Evenly spaced ones among the marked rows."""
     found = np.flatnonzero(rows)
     return found[:: 1 + len(found) // _ROWS]
 
 
 def _deviations(values: Floats, x: Floats, n_donors: int) -> float:
-    """The median residual of the rows after the donors, in deviations of the donors' own."""
+    """The median residual of the rows after the donors, in deviations of the donors' own.
+
+    The (rows,) `values` are regressed on the few of the (predictors, rows) `x` that go with them
+    most closely. The first `n_donors` rows are the donors.
+    """
     values = values - values[:n_donors].mean()
     x = x - x[:, :n_donors].mean(axis=1, keepdims=True)
     sizes = np.linalg.norm(x[:, :n_donors], axis=1) + 1e-9

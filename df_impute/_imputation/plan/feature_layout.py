@@ -43,6 +43,25 @@ class Feature:
 
 
 class FeatureLayout:
+    """Numbers the features: the columns first, then their contexts, and perhaps a spare one.
+
+    A context is what the other rows of a group or person say about a column. Sets of features are
+    passed around as (features,) masks.
+
+    Attributes
+    ----------
+    list : the features in that order, without the spare one.
+    place : the number of each column's own feature.
+    of_source : the numbers of all features that are made from each column.
+    observed : the features' values before any imputation.
+    design : the terms that linear models make of them.
+    shrunken : (features,) clusters and labels with many levels, which get random effects.
+    redundant : (features,) contexts that most models leave out, since others say the same.
+    teaches : (rows,) the rows that models may learn from, or None for all.
+    by_default : the columns that the default method draws.
+    units : the groups and then the persons, as far as they are declared.
+    """
+
     def __init__(self, questionnaire: Questionnaire, request: Request, roles: Roles) -> None:
         self.schema = schema = questionnaire.schema
         self.table = table = questionnaire.resolved
@@ -51,15 +70,18 @@ class FeatureLayout:
         self.by_default = [name for name in roles.drawn if request.method_for(name) == "auto"]
         self._request = request
         self._followers = questionnaire.followers
+
         nesting = [name for name in (schema.group, schema.panel and schema.panel[0]) if name]
         self.units = [Units.of(table[name]) for name in nesting]
         self.waves = Waves(self.units[-1], table[schema.panel[1]].values) if schema.panel else None
+
         columns = [table[name] for name in dict.fromkeys((*roles.predicting, *roles.drawn))]
         self.list = [self._own(column) for column in columns]
         self.place = {feature.source: place for place, feature in enumerate(self.list)}
         for own in list(self.list) if self.units else ():
             if own.source in roles.predicting and own.source not in schema.design_columns:
                 self.list += self._context(own)
+
         n_rows = len(next(iter(table.values())).values) if table else 0
         values = [table[feature.source].values for feature in self.list]
         values = [f.compute(x) if f.compute else x for f, x in zip(self.list, values, strict=True)]
@@ -74,6 +96,7 @@ class FeatureLayout:
         self.of_source: dict[str, list[int]] = {}
         for place, feature in enumerate(self.list):
             self.of_source.setdefault(feature.source, []).append(place)
+
         self.shrunken = self.observed.unordered & (self.observed.n_bins > MAX_DUMMIES + 1)
         self.shrunken[[self.place[n] for n in schema.nesting if n in self.place]] = True
         nullable = np.array([*(feature.nullable for feature in self.list), *(False for _ in spare)])
@@ -81,6 +104,7 @@ class FeatureLayout:
         self._tells_own: Mask = np.array(
             [f.tells_own for f in self.list] + [True] * len(spare), bool
         )
+
         # For a single wave, a person's mean adds nothing to that wave and the mean of the others.
         person = schema.panel[:1] if schema.panel else None
         self.redundant: Mask = np.zeros_like(self._tells_own)
@@ -90,14 +114,17 @@ class FeatureLayout:
         ]
 
     def target(self, name: str) -> Target:
-        column, place = self.table[name], self.place[name]
+        """What methods need to know of a column. Only the default uses reach and persistence."""
+        column = self.table[name]
+        place = self.place[name]
         teaches = self.teaching(column.observed)
         learns = True if self.teaches is None else self.teaches
         target = Target(column, self.list[place].binning, place, teaches, learns)
         if name not in self.by_default:
             return target
         others = self.allowed_predictors(name) - {name, *self._followers(name)}
-        predictors = self.predictors(self.mask(others) | self.context_of(name) & ~self.redundant)
+        own_context = self.context_of(name) & ~self.redundant
+        predictors = self.predictors(self.mask(others) | own_context)
         reach = reach_of(target, self.observed, predictors, np.flatnonzero(column.missing))
         persistence = None
         if self.waves is not None and self.unit_of(name) is None:
@@ -133,6 +160,7 @@ class FeatureLayout:
         return chosen
 
     def constant_in(self, units: Units) -> Mask:
+        """The features that have one value in each of these units."""
         chosen = np.zeros(len(self.observed.binnings), dtype=bool)
         chosen[: len(self.list)] = [units.name in feature.within for feature in self.list]
         return chosen
@@ -153,16 +181,21 @@ class FeatureLayout:
                 features.update(place, rows, values[rows])
 
     def teaching(self, rows: Mask) -> Mask:
+        """Those of these rows that models may learn from."""
         return rows if self.teaches is None else rows & self.teaches
 
     def _own(self, column: Column) -> Feature:
-        schema, name = self.schema, column.name
+        """The feature that holds a column's own values."""
+        schema = self.schema
+        name = column.name
         if name in (*schema.strata, *schema.nesting):
             return self._design_feature(column)
         values = column.values if self.teaches is None else column.values[self.teaches]
         if column.low is not None and column.high is not None and not column.kind.has_levels:
+            # The bins must also cover brackets in which nobody gave an exact amount.
             ends = np.concatenate((column.low, column.high))
             values = np.concatenate((values, np.unique(ends[np.isfinite(ends)])))
+
         always_filled = name in self.roles.drawn and name not in schema.parents
         nullable = bool((column.skipped if always_filled else np.isnan(column.values)).any())
         within = tuple(
@@ -170,6 +203,7 @@ class FeatureLayout:
             for units in self.units
             if units.is_constant(column, schema.constant.get(name) == units.name)
         )
+
         others = (self.table[other] for other in self.roles.predicting)
         limits = fences(column, others, self.teaches)
         binning = Binning.of(column.kind, values, len(column.levels), limits)
@@ -181,9 +215,11 @@ class FeatureLayout:
 
     def _design_feature(self, column: Column) -> Feature:
         """A stratum or cluster as a category. PSUs may be numbered anew within each stratum."""
-        schema, name = self.schema, column.name
-        outer = schema.strata if name in schema.psu else ()
-        outer += schema.psu[: schema.psu.index(name)] if name in schema.psu else ()
+        schema = self.schema
+        name = column.name
+        outer: tuple[str, ...] = ()
+        if name in schema.psu:
+            outer = schema.strata + schema.psu[: schema.psu.index(name)]
         codes = Units.of(column).of_row
         for other in outer:
             combined = codes * len(codes) + Units.of(self.table[other]).of_row
@@ -209,7 +245,8 @@ class FeatureLayout:
         name = own.source
         # Of two waves, the mean of the others is the adjacent one already, except for labels.
         if waves.count > 2 or own.binning.kind is Kind.NOMINAL:
-            previous, following = partial(at_rows, waves.previous), partial(at_rows, waves.next)
+            previous = partial(at_rows, waves.previous)
+            following = partial(at_rows, waves.next)
             adjacent = Feature(name, name, own.binning, nullable=True, tells_own=False)
             yield replace(
                 adjacent, label=f"{name} (previous wave)", compute=previous, waves="previous"
@@ -226,9 +263,11 @@ class FeatureLayout:
         self, own: Feature, mean: Callable[..., Floats], label: str, nullable: bool
     ) -> Iterator[Feature]:
         """The mean of a number, or the shares of a label's commoner levels."""
-        column, binning = self.table[own.source], own.binning
+        column = self.table[own.source]
+        binning = own.binning
         levels: list[float | None] = [None]
         if binning.lookup is not None and column.kind is not Kind.ORDINAL:
+            # The commonest level is the reference, and the last bin is that of nulls.
             common = np.argsort(-binning.counts[:-1], kind="stable")[1 : 1 + _SHARES_PER_COLUMN]
             levels = [float(np.argmax(binning.lookup == code)) for code in common]
         for level in levels:

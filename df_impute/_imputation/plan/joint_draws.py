@@ -47,6 +47,7 @@ def plan_joint_draws(
 
 
 def _joint(total: Total, drawn: list[str], links: Links, target: Target) -> JointParts:
+    """The rows, predictors and guards of one total. `drawn` names its parts that have holes."""
     questionnaire = links.questionnaire
     layout = links.layout
     has_holes = np.any([part.column.missing for part in total.parts], axis=0)

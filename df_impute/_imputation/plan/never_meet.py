@@ -51,7 +51,8 @@ class CommonAnswers:
         of_bin[support_bins[common]] = np.arange(len(common))
         of_bin[-1] = -1
         of_row = of_bin[bins]
-        of_row[~column.observed if teaches is None else ~(column.observed & teaches)] = -1
+        counted = column.observed if teaches is None else column.observed & teaches
+        of_row[~counted] = -1
         return cls(column.name, binning, column.support[common], of_bin, of_row)
 
     def __len__(self) -> int:
@@ -59,6 +60,7 @@ class CommonAnswers:
         return len(self.values) + 1
 
     def coded(self, values: Floats) -> Ints:
+        """The answer that each value counts as, and -1 for NaN."""
         return self.of_bin[self.binning.bins(values)]
 
 
@@ -122,8 +124,10 @@ def _cross(first: CommonAnswers, second: CommonAnswers) -> NeverMeet:
 def _shortlist(columns: Sequence[CommonAnswers], n_incomplete: int) -> Iterator[tuple[int, int]]:
     """The pairs worth a table of their own. Products of indicators cross all columns at once."""
     sizes = np.array([len(column) for column in columns])
-    starts = np.cumsum(sizes) - sizes
-    owner = np.repeat(np.arange(len(columns)), sizes)
+    starts = np.cumsum(sizes) - sizes  # each column's first place among all answers
+    owner = np.repeat(np.arange(len(columns)), sizes)  # (all answers,) the column of each
+
+    # (all answers, screened rows). A sample of the rows gets a lower bar, as its counts are lower.
     n_rows = len(columns[0].of_row)
     step = 1 + n_rows // min(_SCREENED_ROWS, _SCREENED_CELLS // len(owner) + 1)
     indicators = np.concatenate(
@@ -135,14 +139,18 @@ def _shortlist(columns: Sequence[CommonAnswers], n_incomplete: int) -> Iterator[
     batch_of = starts[:n_incomplete] // _ANSWERS_AT_ONCE
     for batch in np.unique(batch_of):
         own = np.flatnonzero(batch_of == batch)
-        first, last = starts[own[0]], starts[own[-1]] + sizes[own[-1]]
+        first = starts[own[0]]
+        last = starts[own[-1]] + sizes[own[-1]]
         counts = indicators[first:last] @ indicators.T  # (own answers, all answers)
         row_sums = np.add.reduceat(counts, starts, axis=1)  # (own answers, all columns)
         column_sums = np.add.reduceat(counts, starts[own] - first)  # (own columns, all answers)
         totals = np.add.reduceat(row_sums, starts[own] - first)  # (own columns, all columns)
 
+        # Answer i of column a never meets answer j of a later column b.
         i, j = np.nonzero((counts == 0) & (owner[first:last, None] < owner))
-        a, b = owner[first + i], owner[j]
+        a = owner[first + i]
+        b = owner[j]
+        # The expected count is the product of the two margins over the table's total.
         products = row_sums[i, b] * column_sums[a - own[0], j]
         likely = products >= needed * np.maximum(totals[a - own[0], b], 1)
         for pair in np.unique(a[likely] * len(columns) + b[likely]).tolist():

@@ -29,10 +29,17 @@ class Plan:
     ----------
     rows : dict of str to int array
         The cells of each changing column that may differ between chains.
+    order : list of str
+        The drawn columns, as a sweep visits them.
+    steps : list of Step
+        In that order. A column has several if its holes need different donors or predictors.
+    methods, predictors, notes : dict
+        What the result reports for each column.
     """
 
     def __init__(self, questionnaire: Questionnaire, request: Request) -> None:
-        self.questionnaire, self.request = questionnaire, request
+        self.questionnaire = questionnaire
+        self.request = request
         self.table = questionnaire.resolved
         self.roles = roles = assign_roles(questionnaire, request)
         self.layout = layout = FeatureLayout(questionnaire, request, roles)
@@ -43,6 +50,7 @@ class Plan:
         self.targets = {name: layout.target(name) for name in roles.drawn}
         self.rows = {name: changing_rows(questionnaire, name) for name in roles.changing}
         self.order = visiting_order(roles.drawn, self._rank, links.partners, questionnaire)
+
         self.steps: list[Step] = []
         self.methods: dict[str, str] = {}
         self.predictors: dict[str, list[str]] = {}
@@ -50,8 +58,10 @@ class Plan:
         joint = plan_joint_draws(request, links, self.targets)
         for name, parts in joint.items():
             self.notes[name] = f"drawn with the other parts of {parts.total.name or 'one answer'}"
+
         for place, name in enumerate(self.order):
-            target, pending = self.targets[name], set(self.order[place + 1 :])
+            target = self.targets[name]
+            pending = set(self.order[place + 1 :])
             self.methods[name], method = registry.choose(request.method_for(name), target)
             steps = list(
                 ColumnSteps(
@@ -61,9 +71,11 @@ class Plan:
             labels = (feature.label for step in steps for feature in self._features(step))
             self.predictors[name] = list(dict.fromkeys(labels))
             self.steps += steps
+
         for name in roles.changing:
             if formula := questionnaire.formulas.get(name):
-                self.methods[name], self.predictors[name] = "derived", list(formula.names)
+                self.methods[name] = "derived"
+                self.predictors[name] = list(formula.names)
 
     @cached_property
     def components(self) -> list[list[str]]:
@@ -76,15 +88,21 @@ class Plan:
 
     @cached_property
     def component_rows(self) -> list[Ints]:
+        """For each of the `components`, the rows in which any of its columns may change."""
         return [reduce(np.union1d, (self.rows[n] for n in names)) for names in self.components]
 
     @cached_property
     def repeats(self) -> list[bool]:
         """For each step, whether a later sweep can change its distribution."""
-        questionnaire, reads = self.questionnaire, [self._reads(step) for step in self.steps]
+        questionnaire = self.questionnaire
+        reads = [self._reads(step) for step in self.steps]
+
+        # The place of the last step that can change each column, directly or through a parent.
         last = {step.name: place for place, step in enumerate(self.steps)}
         for name in questionnaire.descendants(self.roles.drawn):
             last[name] = max(last.get(n, -1) for n in questionnaire.schema.with_ancestors([name]))
+
+        # A column moves if a rule ties it to another, or if it reads one that changes after it.
         moving = {
             name for rule in questionnaire.rules if len(rule.names) > 1 for name in rule.names
         }
@@ -92,10 +110,12 @@ class Plan:
         for place, (step, read) in enumerate(zip(self.steps, reads, strict=True)):
             if not moving.isdisjoint(read) or any(last.get(name, -1) >= place for name in read):
                 moving.update((step.name, *questionnaire.followers(step.name)))
+
         # What is drawn with a moving column moves too.
         blocks = [(name, *others) for name, others in self.links.partners.items()]
         for group in components([*self.components, *blocks], self.roles.changing):
-            moving.update(group if moving.intersection(group) else ())
+            if moving.intersection(group):
+                moving.update(group)
         return [step.name in moving for step in self.steps]
 
     @cached_property
@@ -110,10 +130,10 @@ class Plan:
         return 2 * tuning.SWEEPS if slow or self.outcomes.mixes_slowly else tuning.SWEEPS
 
     def _features(self, step: Step) -> list[Feature]:
-        known = self.layout.list
-        return [
-            known[i] for i in sorted(step.models["later"].predictors.all.tolist()) if i < len(known)
-        ]
+        """What predicts a step in later sweeps, less the spare feature of the outcome models."""
+        features = self.layout.list
+        places = sorted(step.models["later"].predictors.all.tolist())
+        return [features[place] for place in places if place < len(features)]
 
     def _reads(self, step: Step) -> set[str]:
         """The columns whose current values a step's draws depend on."""

@@ -30,6 +30,7 @@ def reach_of(
 
     low, high = target.ends
     limited_below, limited_above = target.crowded
+    # At most one more observed range on each side, and nothing past an end that is a true limit.
     floor = low if limited_below else low - min(below, high - low)
     ceiling = high if limited_above else high + min(above, high - low)
     if low >= 0:  # an amount keeps its sign
@@ -43,7 +44,8 @@ def _excesses(task: Task) -> tuple[float, float]:
     """How far a regression clearly puts the recipients below, and above, all the donors."""
     few = task.sample(tuning.BASE_DONORS)
     y = (task.tame_y[few] - task.tame_y.mean()) / task.target.spread
-    terms, numbers = task.design.terms, task.features.numbers
+    terms = task.design.terms
+    numbers = task.features.numbers
     ridge = Ridge(terms, numbers, task.donors[few], np.ones(len(y)))
     coefficients = ridge.solve(y[None])
     residuals = y - ridge.fitted(coefficients)[0]
@@ -57,12 +59,15 @@ def _excesses(task: Task) -> tuple[float, float]:
     needed = int(needed * min(deviation / tuning.NEARLY_EXACT, 1))
 
     def excess(beyond: Floats) -> float:
+        """In the column's units, from how far each of the (recipients,) lies past the donors."""
         outside = np.flatnonzero(beyond > 0)
         if len(outside) <= needed:
             return 0.0
+        # The standard errors of the predictions.
         whitened = np.linalg.solve(ridge.root, matrix(terms, numbers, task.recipients[outside]))
         errors = deviation * np.linalg.norm(whitened, axis=0)
         clear = np.sort(beyond[outside] - tuning.REACH_ERRORS * errors)[::-1]
+        # A lone far recipient must not set the limit.
         supported = min(clear[0], tuning.REACH_FACTOR * clear[needed])
         return max(float(supported), 0.0) * task.target.spread
 

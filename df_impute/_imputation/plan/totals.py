@@ -31,7 +31,8 @@ class Summand:
     def terms(self, values: Floats) -> Floats:
         """What these values add to the total."""
         if self.column.kind.has_levels:
-            values = np.append(self.numbers, np.nan)[np.nan_to_num(values, nan=-1).astype(np.intp)]
+            positions = np.nan_to_num(values, nan=-1).astype(np.intp)
+            values = np.append(self.numbers, np.nan)[positions]
         return self.factor * values
 
     def values(self, terms: Floats) -> Floats:
@@ -121,6 +122,7 @@ def check_not_summed_over_holes(total: Total, decimals: int | None) -> None:
         "the mean of the answered parts, scaled up": len(terms) / answered.sum(axis=0),
     }
     for way, scale in ways.items():
+        # A true total can fit too, where the missing parts are 0. The complete rows show how often.
         fits = np.abs(own * scale - total.sums[rows]) <= slack
         also = np.abs(theirs * scale[:, None] - terms[:, complete].sum(axis=0)) <= slack
         chances = (also.sum(axis=1) + 1) / (len(complete) + 1)
@@ -134,6 +136,7 @@ def check_not_summed_over_holes(total: Total, decimals: int | None) -> None:
 
 
 def _some(rows: Mask) -> Ints:
+    """Evenly spaced ones among the marked rows."""
     found = np.flatnonzero(rows)
     return found[:: 1 + len(found) // _CHECKED_ROWS]
 
@@ -164,7 +167,11 @@ def _is_dummy(column: Column) -> bool:
 
 
 def _exclusive_set(first: int, bits: Ints, free: Mask, ones: Mask, seen: Mask) -> list[int]:
-    """Add the later columns that are never 1 with an earlier member, until no row is all 0."""
+    """Add the later columns that are never 1 with an earlier member, until no row is all 0.
+
+    `ones` and `seen` are (columns, rows), `bits` is `ones` packed along the rows, and `free` marks
+    the columns that are in no set yet. Gives the members, or [] if they never make a whole set.
+    """
     members = [first]
     candidates = np.flatnonzero(free)
     candidates = candidates[candidates > first]

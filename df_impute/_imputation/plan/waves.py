@@ -14,6 +14,7 @@ class Waves:
 
     Attributes
     ----------
+    count : the number of waves.
     previous, next : the row of the person's adjacent recorded wave, or -1.
     """
 
@@ -66,6 +67,7 @@ class Waves:
         return means.astype(np.float32).astype(np.float64)  # so that equal pasts stay equal
 
     def _earlier_sum(self, terms: Floats | Mask) -> Floats:
+        """The sum over each row's earlier waves: a running sum, less its value at the first."""
         ordered = terms[self._order].astype(np.float64)
         before = (np.cumsum(ordered) - ordered)[self._place]
         at_first_wave = np.zeros(self.persons.count)
@@ -77,6 +79,7 @@ class Waves:
     def _nearest(self, among: Mask, later: bool) -> Ints:
         """The person's nearest earlier or later row that is `among` these, or -1."""
         order = self._order[::-1] if later else self._order
+        # For each place in the order, the last place before it that is `among`, of any person.
         last = np.maximum.accumulate(np.where(among[order], np.arange(len(order)), -1))
         before = np.append(-1, last[:-1])
         found = order[before]

@@ -22,6 +22,7 @@ _LARGEST_LOG_SHIFT = 50.0  # short of overflow
 
 
 def auto(task: Task) -> Draw:
+    """Fit the model that suits the column: of classes, of an amount with zeros, or of an amount."""
     task = thinned(task)
     if task.has_classes:
         return _classes(task)
@@ -42,6 +43,7 @@ def donor_picker(model: IndexModel, scores: Floats) -> Pick:
 
 
 def bootstrap(task: Task) -> IndexModel:
+    """A model, not yet fitted, under new Bayesian bootstrap weights."""
     weights = task.rng.standard_exponential(len(task.y))
     if task.within_brackets:
         # Donors are scarce where brackets are common, which would bend the index and its residuals.
@@ -97,6 +99,7 @@ def _amounts(task: Task) -> Draw:
     def draw(which: Ints) -> Floats:
         donors = matching.pick(which)
         values = task.y[donors]
+        # How many whole units of shift lie between each recipient and its donor.
         units = np.rint((index.recipients[0, which] - origins[0, donors]) / unit)
         moved = units.nonzero()[0]
         if len(moved):

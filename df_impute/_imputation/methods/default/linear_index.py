@@ -17,6 +17,8 @@ _ROWS_PER_TERM = 4
 
 
 class Index(NamedTuple):
+    """A fit's predictions, and how many terms it has."""
+
     donors: Floats  # (outputs, donors)
     recipients: Floats  # (outputs, recipients)
     n_terms: int
@@ -60,7 +62,10 @@ class IndexModel:
         return self._ridge(self.pilot.terms, slice(None))
 
     def with_effects(self, outputs: Floats, coefficients: Floats) -> tuple[Floats, list[Floats]]:
-        """Draw the effects of each shrunken feature, and refit the rest around them."""
+        """Draw the effects of each shrunken feature, and refit the rest around them.
+
+        Gives the (outputs, terms) coefficients, and (outputs, levels) effects for each feature.
+        """
         task = self.task
         if not len(task.predictors.shrunken):
             return coefficients, []
@@ -80,6 +85,7 @@ class IndexModel:
         return coefficients, effects
 
     def index(self, coefficients: Floats, effects: list[Floats]) -> Index:
+        """The predictions from what `with_effects` gives."""
         task = self.task
         donors = self.full.fitted(coefficients)
         recipients = self.full.predict(coefficients, task.recipients)
@@ -106,8 +112,11 @@ class IndexModel:
         scores, explained = optimal_scores(
             self.pilot, codes[self.few], shares, ranks[None][: int(ordinal)], count, self.task.rng
         )
+        # Three times about the largest eigenvalue that noise gives a (classes, terms) matrix.
         chance = 3 * (len(values) ** 0.5 + len(self.pilot.terms) ** 0.5) ** 2
-        return (scores[:1] if ordinal and explained[1] <= chance else scores).take(codes, axis=1)
+        if ordinal and explained[1] <= chance:
+            scores = scores[:1]
+        return scores.take(codes, axis=1)
 
     def prefers_logs(self) -> bool:
         """Whether positive values fit better on the log scale, by the Box-Cox likelihood."""

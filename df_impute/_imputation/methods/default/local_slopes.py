@@ -28,10 +28,11 @@ def local_slopes(model: IndexModel, cells: Ints, residuals: Floats) -> tuple[Flo
     """
     ridge, weights = model.full, model.weights
     centred, variances = _centred(residuals, cells, weights)
-    left = centred.copy()
+    left = centred.copy()  # what the slopes so far do not explain
+    # Each (scores, terms) array has a (scores, donors) twin that holds its fitted values.
     coefficients = direction = np.zeros((len(residuals), len(ridge.terms)))
     at_donors = along = np.zeros_like(residuals)
-    earlier = np.full((len(residuals), 1), np.inf)
+    earlier = np.full((len(residuals), 1), np.inf)  # so the first step carries nothing over
     for _ in range(tuning.REFINING_STEPS):
         gradient = ridge.solve(left)
         fitted = ridge.fitted(gradient)
@@ -74,9 +75,11 @@ def _centred(values: Floats, cells: Ints, weights: Floats) -> tuple[Floats, Floa
     for cell in cells:
         n_cells = max(n_cells, cell + 1)
     for score in range(len(values)):
+        # Each cell's weight, sum and sum of squares. The last two become its mean and variance.
         sums = np.zeros((n_cells, 3))
         for i in range(len(cells)):
-            cell, value = np.uintp(cells[i]), values[score, i]
+            cell = np.uintp(cells[i])
+            value = values[score, i]
             sums[cell, 0] += weights[i]
             sums[cell, 1] += weights[i] * value
             sums[cell, 2] += weights[i] * value * value
