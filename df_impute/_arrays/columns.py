@@ -97,6 +97,11 @@ class Column:
         return self.observed | self.bracketed
 
     @property
+    def is_float(self) -> bool:
+        """The frame's dtype is float32 or float64: no integer type reaches so far."""
+        return 1e38 < self.limits[1] < np.inf
+
+    @property
     def is_float32(self) -> bool:
         return 1e38 < self.limits[1] < 1e39
 

@@ -124,11 +124,12 @@ def check_units(table: ArrayTable, schema: Declarations) -> None:
         if name not in table:
             continue
         column = table[name]
-        is_float = 1e38 < column.limits[1] < np.inf
+        # A `verbatim` schema comes from an old saved file, in which integers were rounded too.
+        may_be_rounded = column.is_float or schema.verbatim
         limit = _LARGEST_EXACT_FLOAT32 if column.is_float32 else LARGEST_EXACT
-        if not (is_float or schema.verbatim) or np.abs(column.support).max(initial=0) <= limit:
+        if not may_be_rounded or np.abs(column.support).max(initial=0) <= limit:
             continue
-        if is_float:
+        if column.is_float:
             problem = (
                 f"{name!r} holds floats above {limit:,}, which have lost their last digits, so "
                 "different units may have merged. Load the column again as integers or text, as "

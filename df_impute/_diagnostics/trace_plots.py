@@ -32,6 +32,7 @@ def traces(figure: Figure, run: Run, names: Sequence[str]) -> None:
 
 
 def _trace(axes: Any, run: Run, name: str, moment: int) -> None:
+    """A line for each chain. `moment` picks from the (chains, sweeps, 3) traces."""
     colours = colormaps["viridis"](np.linspace(0.05, 0.85, len(run.chains)))
     marker = "." if run.sweeps == 1 else None
     for line, colour in zip(run.traces(name)[:, :, moment], colours, strict=True):

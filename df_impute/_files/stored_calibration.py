@@ -25,6 +25,7 @@ def write_calibrated_rows(archive: Archive, tables: Sequence[ArrayTable]) -> lis
 
 
 def read_calibrated_rows(archive: Archive, entries: Sequence[Any]) -> tuple[ArrayTable, ...]:
+    """Each frame's table. A later one takes the columns that it lacks from the first."""
     tables: list[ArrayTable] = []
     for i, described in enumerate(entries):
         table = dict(tables[0]) if tables else {}

@@ -68,7 +68,11 @@ def is_mostly_unique(distinct: int, answers: int) -> bool:
 
 
 def spell_ids(digits: Sequence[Label], answers: int) -> bool:
-    """These numbers, held as text, name their rows and measure nothing."""
+    """These numbers, held as text, name their rows and measure nothing.
+
+    `digits` are the distinct labels, and `answers` counts the cells that hold one. Ids are padded
+    or very long, or else nearly all distinct and either serial or of one length.
+    """
     if any(PADDED.fullmatch(str(x)) or is_long(label_key(x)) for x in digits):
         return True
     if len(digits) < 0.99 * answers:

@@ -338,8 +338,8 @@ def _notes(
     model: IndicatorRegression, patterns: list[Patterns], options: Options, seed: int
 ) -> list[str]:
     universe = model.universe
-    notes = model.notes
-    notes += estimate_warnings.few_units(universe.schema, universe.sample, options.df)
+    few_units = estimate_warnings.few_units(universe.schema, universe.sample, options.df)
+    notes = [*model.notes, *few_units]
     if universe.sample is INDEPENDENT:
         notes.append("Any design is ignored: the rows count as independent and unweighted.")
     if universe.m == 1:

@@ -61,13 +61,22 @@ class FirstStageUnits:
 
     @classmethod
     def of(cls, design: Design, rows: Ints) -> Self:
+        """A stratum's variance comes from its units' squares, and from the square of their sum.
+
+        So each sum of `Tier` has a term for the units, and one for the strata. Their weights
+        depend only on how many units were sampled in the stratum.
+        """
         stage = design.first_stage
-        unit, example = renumber(stage.unit[rows])
+        unit, example = renumber(stage.unit[rows])  # `example` is one row of each unit
         stratum = stage.stratum[stage.unit[rows]]
-        others = np.maximum(stage.sampled - 1, 1)
-        own = stratum[example]
-        units = Tier(unit, (1 - 1 / others**2)[own], (stage.sampled / others)[own])
-        strata = Tier(stratum, 1 / others**2, -1 / others)
+        stratum_of_unit = stratum[example]
+        stratum_df = np.maximum(stage.sampled - 1, 1)
+        units = Tier(
+            unit,
+            noise=(1 - 1 / stratum_df**2)[stratum_of_unit],
+            shortfall=(stage.sampled / stratum_df)[stratum_of_unit],
+        )
+        strata = Tier(stratum, noise=1 / stratum_df**2, shortfall=-1 / stratum_df)
         return cls((units, strata), stage.scale[stratum], int(stage.sampled.sum()))
 
     @property
