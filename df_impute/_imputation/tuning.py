@@ -77,6 +77,9 @@ ENOUGH_DONORS = 50
 # A wave gets its own model if it has so many donors for each term. With fewer, the fit would set
 # the few people who change their answer apart from every recipient.
 WAVE_DONORS_PER_TERM = 12
+# Where fewer people stay with their answer, repeats are mostly the work of stable predictors.
+# Copying them would hide what the changing predictors do.
+LEAST_STAYING = 0.5
 # With more than this share of a column missing, a chain needs twice the sweeps.
 MUCH_MISSING = 0.35
 SWEEPS = 5

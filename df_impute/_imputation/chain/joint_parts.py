@@ -106,7 +106,9 @@ class JointParts:
 
     def _fit(self, state: State, rng: np.random.Generator, is_rough: bool) -> tuple[Ints, Pick]:
         """The donors, and the default method's choice among them, on their shares of the total."""
-        y = self._terms[0, self._donors]
+        # The target's own values serve to screen the predictors, if there are too many.
+        place = self.total.names.index(self.target.column.name)
+        y = self.total.parts[place].values(self._terms[place, self._donors])
         task = Task(self.target, y, self._donors, self.rows, state.features, self.predictors, rng)
         task.is_rough = is_rough
         task = thinned(task)

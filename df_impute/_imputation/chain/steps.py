@@ -132,7 +132,8 @@ class Step:
         task.resampled = phase == "later" and self.sampler is not None and self.sampler.resamples
         task.is_rough = context.is_rough and model.method is auto
         if self.target.persistence:
-            task.adjacent = self.target.persistence.if_staying(state.cells[self.name].values)
+            cells = state.cells[self.name]
+            task.adjacent = self.target.persistence.if_staying(cells.values, cells.asked == YES)
         return task
 
     def _known(self, state: State, rows: Ints, known: Floats | Recode) -> Floats:
@@ -226,6 +227,10 @@ class Step:
         if clashes is not None:  # no neighbour may have an answer that fits, but some donor has
             rounds.append((any_donor(task), _TRIES[-1]))
         for source, tries in rounds:
+            if source is not draw:  # only for rows whose best draw so far clashes
+                waiting = waiting[~np.isnan(values[waiting])]
+                if clashes is not None:
+                    waiting = waiting[clashes(which[waiting], values[waiting])]
             tried = np.repeat(which[waiting], tries)
             if tries > 1:  # the first round's draws were made above
                 proposed = source(tried)

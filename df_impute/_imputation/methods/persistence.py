@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
-from df_impute._arrays.columns import Column
+from df_impute._arrays.columns import Column, Kind
+from df_impute._imputation import tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +34,38 @@ class Persistence:
 
     @classmethod
     def find(cls, column: Column, adjacent: Ints, trend: Floats, teaches: Mask) -> Self | None:
-        """The model, or None if answers are not clearly repeated more often than by chance.
+        """The model, or None unless most people stay, beyond what chance would give.
 
         `trend` is the (rows,) course that the column takes for those who stay.
         """
         previous = adjacent[0]
         steps = trend - trend[adjacent]
         rows = np.flatnonzero(teaches & teaches[previous] & (previous >= 0))
-        if not len(rows):
-            return None
         support, counts = np.unique(column.values[teaches], return_counts=True)
-        shares = counts / counts.sum()
-        by_chance = shares @ shares
-        repeats = np.mean(column.values[rows] == column.values[previous[rows]] + steps[0, rows])
-        # "Clearly" means by about three standard errors.
-        if repeats <= by_chance + 3 * np.sqrt(by_chance / len(rows)):
+        # Of two answers, enough donors share the recipient's last one.
+        if len(rows) < tuning.ENOUGH_DONORS or len(support) <= 2:
             return None
-        staying = float((repeats - by_chance) / (1 - by_chance))
+        shares = counts / counts.sum()
+        changes = np.abs(column.values[rows] - column.values[previous[rows]] - steps[0, rows])
+        by_chance = shares @ shares
+        if column.kind is not Kind.NOMINAL:
+            # An answer that merely drifts lands on its neighbours about as often as on itself.
+            is_near = (changes > 0) & (changes < 1.5 * np.median(np.diff(support)))
+            by_chance = max(by_chance, min(is_near.mean(), 0.99))
+        staying = float((np.mean(changes == 0) - by_chance) / (1 - by_chance))
+        if staying < tuning.LEAST_STAYING:
+            return None
         return cls(adjacent, steps, staying, support, shares)
 
-    def if_staying(self, values: Floats) -> Floats:
-        """(2, rows): each row's answer, were it to follow from the previous or the next wave."""
-        return np.where(self.adjacent >= 0, values[self.adjacent] + self.steps, np.nan)
+    def if_staying(self, values: Floats, asked: Mask) -> Floats:
+        """(2, rows): each row's answer, were it to follow from the previous or the next wave.
+
+        It is NaN where that wave gave none, or where it would leave the observed range.
+        """
+        answers = values[self.adjacent] + self.steps
+        is_known = (self.adjacent >= 0) & asked[self.adjacent]
+        is_within = (answers >= self.support[0]) & (answers <= self.support[-1])
+        return np.where(is_known & is_within, answers, np.nan)
 
     def apply(
         self, drawn: Floats, own: Floats, given: Floats, theirs: Floats, rng: np.random.Generator

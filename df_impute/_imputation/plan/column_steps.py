@@ -228,7 +228,8 @@ class ColumnSteps:
             return None
         trend = waves.trend(self.column)
         answers = np.where(self.column.observed, self.column.values, np.nan)
-        return waves.carried(answers - trend) + trend
+        carried = waves.carried(answers - trend) + trend
+        return np.clip(carried, *self.target.ends) if trend.any() else carried
 
     def _models(
         self, rows: Ints, donors: Mask, usable: Mask, sampler: CompatibleSampler | None

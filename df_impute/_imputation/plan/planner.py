@@ -107,15 +107,20 @@ class Plan:
             name for rule in questionnaire.rules if len(rule.names) > 1 for name in rule.names
         }
         moving &= last.keys()
-        for place, (step, read) in enumerate(zip(self.steps, reads, strict=True)):
-            if not moving.isdisjoint(read) or any(last.get(name, -1) >= place for name in read):
-                moving.update((step.name, *questionnaire.followers(step.name)))
-
-        # What is drawn with a moving column moves too.
         blocks = [(name, *others) for name, others in self.links.partners.items()]
-        for group in components([*self.components, *blocks], self.roles.changing):
-            if moving.intersection(group):
-                moving.update(group)
+        groups = components([*self.components, *blocks], self.roles.changing)
+        n_moving = -1
+        while len(moving) > n_moving:
+            n_moving = len(moving)
+            for place, (step, read) in enumerate(zip(self.steps, reads, strict=True)):
+                if step.name in moving:
+                    moving.update(questionnaire.followers(step.name))
+                elif not moving.isdisjoint(read) or any(last.get(n, -1) >= place for n in read):
+                    moving.update((step.name, *questionnaire.followers(step.name)))
+            # What is drawn with a moving column moves too, and then so do its readers.
+            for group in groups:
+                if moving.intersection(group):
+                    moving.update(group)
         return [step.name in moving for step in self.steps]
 
     @cached_property

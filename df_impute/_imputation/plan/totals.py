@@ -190,6 +190,7 @@ def _exclusive_set(first: int, bits: Ints, free: Mask, ones: Mask, seen: Mask) -
     # The last levels may be so rare that no row with all the dummies has them.
     exclusive = ~(bits[candidates] & np.bitwise_or.reduce(bits[members])).any(axis=1)
     for other in candidates[exclusive].tolist():
-        if other == members[-1] + 1:
+        # A flag that marks the set's holes is 1 only there too, but it has no holes itself.
+        if other == members[-1] + 1 and not seen[other].all():
             members.append(other)
     return members

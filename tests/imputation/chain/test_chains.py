@@ -130,3 +130,15 @@ except KeyboardInterrupt:
         time.sleep(0.1)
         run.send_signal(signal.SIGINT)
         assert int(run.communicate(timeout=60)[0]) <= 2
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_a_column_is_drawn_again_if_its_predictor_moves_with_a_follow_up():
+    rng = np.random.default_rng(0)
+    x, a, b, z, noise = rng.normal(size=(5, 400))
+    frame = pd.DataFrame({"x": x, "a": a, "b": np.where(a > 0, b, np.nan), "c": a + noise, "z": z})
+    frame.loc[:99, ["a", "b", "c"]] = np.nan
+    frame.loc[100:110, "c"] = frame.loc[250:, "z"] = np.nan
+    predictors = {"a": ["x"], "c": ["a"], "b": ["z"], "z": ["b"]}
+    done = frame.mi.declare(filters={"b": "a > 0"}).impute(m=1, seed=1, predictors=predictors)[0]
+    assert done.a[:100].corr(done.c[:100]) > 0.5

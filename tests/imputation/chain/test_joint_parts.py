@@ -107,3 +107,21 @@ def test_dummies_add_up_to_one_and_keep_their_relation(rng, dtype, all_at_once):
     assert done.x.corr(pd.Series(drawn_job, done.index)) == pytest.approx(
         np.corrcoef(x, job)[0, 1], abs=0.025
     )
+
+
+def test_a_flag_for_the_holes_is_not_one_of_the_dummies(rng):
+    holes = rng.random(300) < 0.2
+    dummies = pd.get_dummies(rng.integers(3, size=300), prefix="job").astype(float)
+    frame = dummies.where(pd.Series(~holes), axis=0).assign(job_missing=holes * 1)
+    assert (frame.mi.impute(m=1, seed=1)[0][list(dummies)].sum(axis=1) == 1).all()
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_ordinal_parts_beside_a_negative_one_among_many_predictors(rng):
+    frame = pd.DataFrame(rng.normal(size=(120, 25))).add_prefix("x")
+    frame["a"] = rng.integers(-100, 100, 120)
+    frame[["b", "c"]] = rng.integers(1, 4, (120, 2)).astype(float)
+    frame["sum"] = frame.a + frame.b + frame.c
+    frame.loc[:29, ["b", "c"]] = np.nan
+    done = frame.mi.declare(derived={"sum": "a + b + c"}, ordinal=["b", "c"]).impute(m=1)[0]
+    assert (done.a + done.b + done.c == done["sum"]).all()

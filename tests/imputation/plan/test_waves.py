@@ -63,3 +63,39 @@ def test_an_age_goes_on_through_missed_waves():
     long = long.assign(age=pd.Series(age).mask(rng.random(2000) < 0.35), x=rng.normal(size=2000))
     done = long.mi.declare(panel=("person", "wave")).impute(m=1, seed=1)[0]
     assert ((done.age - years).groupby(done.person).nunique() == 1).all()
+
+
+def long_panel(**columns):
+    n, n_waves = next(iter(columns.values())).shape
+    person, wave = np.indices((n, n_waves))
+    return pd.DataFrame({k: x.ravel() for k, x in dict(columns, person=person, wave=wave).items()})
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_chance_repeats_do_not_hide_what_changes():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(3000, 2))
+    y = np.round(2 * rng.normal(size=(3000, 1)) + x + 0.3 * rng.normal(size=(3000, 2)))
+    long = long_panel(x=x, y=np.where(rng.random((3000, 2)) < 0.4, np.nan, y))
+    done = long.mi.declare(panel=("person", "wave")).impute(m=1, seed=1)[0]
+    change = np.diff(done.y.to_numpy().reshape(3000, 2))[:, 0]
+    assert np.polyfit(np.diff(x)[:, 0], change, 1)[0] == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
+def test_what_persists_is_an_answer_within_the_observed_range():
+    rng = np.random.default_rng(4)
+    works = rng.random((400, 3)) < 0.7
+    hours = np.repeat(rng.integers(10, 40, (400, 1)), 3, axis=1)
+    tenure = np.repeat(rng.integers(25, size=(400, 1)), 3, axis=1) + np.arange(3)
+    tenure[rng.random(400) < 0.2, 1:] = [0, 1]
+    holes = rng.random((2, 400, 3)) < 0.25
+    long = long_panel(
+        works=works,
+        hours=np.where(works & ~holes[0], hours, np.nan),
+        tenure=np.where(holes[1], np.nan, tenure),
+    )
+    declared = {"filters": {"hours": "works"}, "skip_values": {"hours": 0}}
+    for done in long.mi.declare(panel=("person", "wave"), **declared).impute(m=3, seed=1):
+        assert done.hours[done.works].min() >= 10
+        assert done.tenure.min() >= 0
