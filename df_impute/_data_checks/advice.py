@@ -247,6 +247,8 @@ def _warn_of_skips(
     targets, steering = unfiltered(validated, ignored)
     wanted = set(targets if columns is None else columns) - set(exclude)
     targets = [n for n in targets if n in wanted and questionnaire.table[n].missing.any()]
+    # A question that was asked in one wave is meant to be filled in the others.
+    targets = [name for name in targets if name not in validated.schema.constant]
     # Skip codes already keep the rows that were not asked from being filled.
     targets = [name for name in targets if not questionnaire.table[name].skipped.any()]
     found = Filters(islice(skip_rules(questionnaire, targets, steering, CLEAR), _MOST_FILTERS))

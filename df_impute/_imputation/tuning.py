@@ -1,6 +1,7 @@
 """The constants of the planner and of the default method, each with its reason.
 
-Rerun `benchmarks/validity` and `benchmarks/populations.py` after changing any of them.
+Rerun `benchmarks.validity`, `benchmarks.relations` and `benchmarks.populations` after changing one.
+Sizes of samples and batches, and guards against overflow, stand beside the code that they serve.
 """
 
 # Answers that never meet
@@ -106,3 +107,51 @@ BASE_DONORS = 2500
 DONORS_PER_RECIPIENT = 8
 # A fit takes some 350 bytes for each donor, so very large frames get fewer for each recipient.
 MOST_DONORS = 400_000
+
+# Undeclared follow-ups
+
+# A follow-up is answered by under this share of the expected recipients. Holes that were made
+# after the interview leave it answered as usual, and its skip code is then the best evidence.
+RARELY_ANSWERED = 1 / 3
+# An answer closes a follow-up if chance would have asked it this often, and it next to never was.
+EXPECTED_ASKED = 5
+STRAY_SHARE = 0.02
+
+# Groups, panels and totals
+
+# A column is constant within units if, spread at random, this many values would have disagreed.
+ENOUGH_DISAGREEMENTS = 5
+# So few people may take the same step between two waves by chance.
+FEW_STEPS = 5
+# A label's mean in a unit is the shares of so many levels. More would crowd out other terms.
+SHARES_PER_COLUMN = 3
+# A total is refused only if true answers would look summed over holes this rarely.
+SUMMED_BY_CHANCE = 1e-6
+# The donors that a row tries for its parts: neighbours, more neighbours, and at last any.
+NEIGHBOURS_OF_A_TOTAL = (12, 36)
+STRANGERS_OF_A_TOTAL = 100
+
+# Outcome models that the default finds by itself
+
+# With fewer holes, no draw can move an estimate enough to pay for a model.
+ENOUGH_HOLES = 0.03
+# Errors on a coarser scale cannot be told from normal ones, nor trusted to be so.
+FEWEST_OUTCOME_VALUES = 12
+# Donors who are matched on the outcome keep much of a curve, but little of a product.
+WORTH_OF_A_SQUARE = 0.25
+# The chi-squared on 1 df that a product needs. One is plausible if its outcome has another, or if
+# both of its factors have clear main effects. Such products are few, however wide the frame is.
+CLEAR_PRODUCT = 25.0
+CLEAR_IF_PLAUSIBLE = 12.0
+# Smaller gains cannot be told from misfit, and on a large file every product would be clear.
+ENOUGH_GAIN = 0.03
+# Later products will not make up for a misfit of this many times the first one's gain.
+HOPELESS_MISFIT = 3.0
+# Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
+CLEAR_SLOPE = 8.0
+# The first sweep ends far from the model if holes go this much with the outcome, or if this share
+# of the rows has a hole in a product. The chain then gets twice the sweeps.
+STEERING_CORRELATION = 0.25
+MANY_ROWS_WITH_HOLES = 0.3
+# The values among which a likelihood chooses. Any number is exact, and more mix faster.
+RESAMPLED_CANDIDATES = 12

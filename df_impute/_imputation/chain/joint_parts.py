@@ -21,9 +21,6 @@ from df_impute._imputation.methods.thinning import thinned
 from df_impute._imputation.plan.never_meet import NeverMeet
 from df_impute._imputation.plan.totals import Total
 
-# How many donors a row tries in each round: neighbours first, and at last any donors.
-_NEIGHBOURS = (12, 36)
-_STRANGERS = 100
 _TERMS_AT_ONCE = 2_000_000
 _UNHEARD_OF = 10.0  # worse than any misfit, which is at most 2
 
@@ -59,11 +56,11 @@ class JointParts:
         waiting = np.flatnonzero(~is_single)
         if len(waiting) and len(self._donors) > 1:
             donors, pick = self._fit(state, rng, is_rough)
-            for count in (*_NEIGHBOURS, _STRANGERS):
+            for count in (*tuning.NEIGHBOURS_OF_A_TOTAL, tuning.STRANGERS_OF_A_TOTAL):
                 n_batches = 1 + len(waiting) * count * len(values) // _TERMS_AT_ONCE
                 for which in np.array_split(waiting, n_batches):
                     chosen: Ints
-                    if count == _STRANGERS:
+                    if count == tuning.STRANGERS_OF_A_TOTAL:
                         chosen = rng.integers(len(donors), size=(len(which), count))
                     else:
                         chosen = pick(np.repeat(which, count)).reshape(-1, count)

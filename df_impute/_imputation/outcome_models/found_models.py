@@ -10,18 +10,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from df_impute._arrays.columns import Kind
+from df_impute._imputation import tuning
 from df_impute._imputation.outcome_models.model_building import Blueprint, source_of
 from df_impute._imputation.outcome_models.responses import FeatureResponse
-from df_impute._imputation.outcome_models.term_screen import ENOUGH_GAIN, Finding, TermScreen
+from df_impute._imputation.outcome_models.term_screen import Finding, TermScreen
 from df_impute._imputation.plan.linked_columns import Links
 from df_impute._imputation.request import Request
-
-# With fewer holes, no draw can move an estimate enough to pay for a model.
-_ENOUGH_HOLES = 0.03
-# Errors on a coarser scale cannot be told from normal ones, nor trusted to be so.
-_FEWEST_VALUES = 12
-# Donors who are matched on the outcome keep much of a curve, but little of a product.
-_WORTH_OF_A_SQUARE = 0.25
 
 
 class Discovery:
@@ -45,7 +39,7 @@ class Discovery:
             name
             for name in layout.roles.drawn
             if request.method_for(name) == "auto"
-            and layout.table[name].missing.mean() > _ENOUGH_HOLES
+            and layout.table[name].missing.mean() > tuning.ENOUGH_HOLES
         }
         if self._incomplete and len(self._names) > 1:
             self._sort(self._findings(stated))
@@ -79,7 +73,7 @@ class Discovery:
     def _has_likelihood(self, name: str) -> bool:
         binning = self.layout.list[self.layout.place[name]].binning
         is_number = binning.kind in (Kind.CONTINUOUS, Kind.COUNT)
-        return is_number and (binning.coarse or len(binning.counts) > _FEWEST_VALUES)
+        return is_number and (binning.coarse or len(binning.counts) > tuning.FEWEST_OUTCOME_VALUES)
 
     def _findings(self, stated: Collection[str]) -> list[tuple[int, Finding]]:
         """For each outcome its place in the screen, and what was found, the strongest first."""
@@ -119,11 +113,11 @@ class Discovery:
             for term, own_gain in zip(finding.terms, finding.gains, strict=True):
                 if covariates.intersection(map(self._source, term)):
                     is_square = len(set(term)) < len(term)
-                    gain = max(gain, own_gain * (_WORTH_OF_A_SQUARE if is_square else 1))
-            if self._has_likelihood(name) and gain > max(ENOUGH_GAIN, finding.misfit):
+                    gain = max(gain, own_gain * (tuning.WORTH_OF_A_SQUARE if is_square else 1))
+            if self._has_likelihood(name) and gain > max(tuning.ENOUGH_GAIN, finding.misfit):
                 self.compatible.append(self._blueprint(finding, covariates))
                 continue
-            if self._has_likelihood(name) and gain <= ENOUGH_GAIN:
+            if self._has_likelihood(name) and gain <= tuning.ENOUGH_GAIN:
                 self.linear.append(name)
             if own.slopes and name in self._incomplete:
                 self.predicting.append(self._blueprint(own, set()))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.methods.task import MAX_TERMS
 from df_impute._imputation.outcome_models.found_models import Discovery
@@ -22,8 +23,6 @@ from df_impute._numerics.linear.term_selection import with_all_products
 from df_impute._schema.three_valued_logic import YES
 from df_impute.errors import SchemaError, few
 
-_STEERING_CORRELATION = 0.25
-_MANY_ROWS = 0.3
 # A model that only predicts leaves most of the work to the outcome's own method.
 _TERMS_OF_A_PREDICTION = 12
 
@@ -73,7 +72,7 @@ class OutcomeModels:
                 continue
             # It flattens products and random slopes in every row with a hole.
             holes = np.any([self.layout.table[name].missing for name in covariates], axis=0)
-            if np.mean(holes) > _MANY_ROWS:
+            if np.mean(holes) > tuning.MANY_ROWS_WITH_HOLES:
                 return True
             y = model.response.read(self.links.questionnaire.known, self.layout.observed)
             rows = np.flatnonzero(self.layout.teaching(has_value(y)))
@@ -226,4 +225,4 @@ def _steers(y: Floats, holes: Mask) -> bool:
     share = holes.sum() / max(len(y), 1)
     centred = y - y.sum() / max(len(y), 1)
     spreads = np.sqrt(len(y) * share * (1 - share) * (centred @ centred))
-    return bool(spreads > 0 and abs(centred @ holes) > _STEERING_CORRELATION * spreads)
+    return bool(spreads > 0 and abs(centred @ holes) > tuning.STEERING_CORRELATION * spreads)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._imputation.chain.guard import Guard
 from df_impute._imputation.chain.state import State
 from df_impute._imputation.outcome_models.model_design import MovingTerms
@@ -20,7 +21,6 @@ from df_impute._imputation.outcome_models.own_prediction import OwnPrediction
 from df_impute._imputation.outcome_models.responses import has_value
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 
-_CANDIDATES = 12
 _IMPOSSIBLE = -1e9  # for a term that is undefined, which favours no candidate
 _Shared = TypeVar("_Shared")
 
@@ -110,7 +110,9 @@ class CompatibleSampler:
         if not self.resamples or visit.is_first:
             return visit.propose(np.arange(n_draws))
 
-        candidates = visit.propose(np.tile(np.arange(n_draws), _CANDIDATES)).reshape(-1, n_draws)
+        candidates = visit.propose(
+            np.tile(np.arange(n_draws), tuning.RESAMPLED_CANDIDATES)
+        ).reshape(-1, n_draws)
         # With the current value among the candidates, resampling leaves the posterior exact.
         current = visit.state.values(self.name, visit.rows)
         kept = self.guard.allows(visit.state, visit.rows, current)
@@ -150,11 +152,11 @@ class CompatibleSampler:
 
         fixed = drawn.terms(state, rows)
         fixed[moving.places] = 0.0
-        repeated = np.tile(rows, _CANDIDATES)
+        repeated = np.tile(rows, tuning.RESAMPLED_CANDIDATES)
         view = self.guard.view(state, repeated, candidates[:, draw_of_row].ravel())
         with np.errstate(all="ignore"):
             changed = drawn.standardised(moving.values(view), moving.places)
-            changed = changed.reshape(-1, _CANDIDATES, len(rows)).swapaxes(0, 1)
+            changed = changed.reshape(-1, tuning.RESAMPLED_CANDIDATES, len(rows)).swapaxes(0, 1)
             predictors = drawn.predictor(fixed, rows) + drawn.predictor(
                 changed, rows, moving.places
             )
@@ -163,7 +165,9 @@ class CompatibleSampler:
                 found = _of_units(drawn, predictors, varying, rows, draw_of_row, len(scores[0]))
                 return np.fmax(found, _IMPOSSIBLE)
             found = drawn.log_likelihoods(predictors.ravel(), repeated)
-        scores[:, draw_of_row] = np.fmax(found, _IMPOSSIBLE).reshape(_CANDIDATES, -1)
+        scores[:, draw_of_row] = np.fmax(found, _IMPOSSIBLE).reshape(
+            tuning.RESAMPLED_CANDIDATES, -1
+        )
         return scores
 
     def _predict(self, visit: Visit, model: OutcomeModel) -> None:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._imputation.plan.feature_layout import FeatureLayout
 from df_impute._imputation.plan.nesting import Units
 from df_impute._numerics.linear.term_table import CLIP, LEVEL, LOG, NULL, NUMBER, matrix
@@ -21,15 +22,6 @@ _FACTORS = 24
 _SHORTLIST = 8
 _MOST_PRODUCTS = 8
 _MOST_SLOPES = 3
-# The chi-squared on 1 df that a product needs. One is plausible if its outcome has another, or if
-# both of its factors have clear main effects. Such products are few, however wide the frame is.
-_CLEAR = 25.0
-_CLEAR_IF_PLAUSIBLE = 12.0
-# Smaller gains cannot be told from misfit, and on a large file every product would be clear.
-ENOUGH_GAIN = 0.03
-_HOPELESS = 3.0  # times the gain of the first product, which later ones will not make up
-# Slopes are few, and donors cannot keep any of their variance, so less evidence will do.
-_CLEAR_SLOPE = 8.0
 
 
 @dataclass(frozen=True)
@@ -126,7 +118,7 @@ class TermScreen:
             gains.append(gain)
             # Most real columns end here: their best product is nothing beside their misfit.
             misfit = self._misfit(outcome, mains, pairs, slopes) if len(pairs) == 1 else None
-            if misfit is not None and misfit > _HOPELESS * gain:
+            if misfit is not None and misfit > tuning.HOPELESS_MISFIT * gain:
                 break
             # The relatives of a strong product would crowd any other off the first list.
             shortlist = [
@@ -185,11 +177,11 @@ class TermScreen:
         squares = self._product_squares[factors[:, None], factors]
         scores = np.triu(sums**2 / (squares * (residuals @ residuals) + 1e-9))
         # Holes at their means, and main effects that a product shares, hide some of its score.
-        least = ENOUGH_GAIN * self.known[outcome].sum() / 3
-        needed = _CLEAR_IF_PLAUSIBLE if found else self._needed(outcome, factors)
+        least = tuning.ENOUGH_GAIN * self.known[outcome].sum() / 3
+        needed = tuning.CLEAR_IF_PLAUSIBLE if found else self._needed(outcome, factors)
         if not (scores > np.maximum(needed / 1.5, least)).any():
             return []
-        worth_testing = scores.ravel() > max(_CLEAR_IF_PLAUSIBLE / 2, least)
+        worth_testing = scores.ravel() > max(tuning.CLEAR_IF_PLAUSIBLE / 2, least)
         best = _largest(scores.ravel(), worth_testing, _SHORTLIST)
         return [(factors[place // len(factors)], factors[place % len(factors)]) for place in best]
 
@@ -197,8 +189,10 @@ class TermScreen:
         """(factors, factors): the chi-squared that an outcome's first product must reach."""
         residuals = self._residuals[outcome]
         moments = self._coefficients[outcome, factors] * self.known[outcome].sum()
-        is_clear = moments**2 > _CLEAR * (residuals @ residuals)
-        return np.where(is_clear[:, None] & is_clear, _CLEAR_IF_PLAUSIBLE, _CLEAR)
+        is_clear = moments**2 > tuning.CLEAR_PRODUCT * (residuals @ residuals)
+        return np.where(
+            is_clear[:, None] & is_clear, tuning.CLEAR_IF_PLAUSIBLE, tuning.CLEAR_PRODUCT
+        )
 
     def _gain(
         self, outcome: int, mains: Ints, pairs: list[tuple[int, int]], pair: tuple[int, int]
@@ -220,7 +214,7 @@ class TermScreen:
         leverages = np.minimum(product**2 / squares, 0.99)
         errors = (y - product * moment / squares) / (1 - leverages)
         chi_squared = moment**2 / self._variance_of_sum(product * errors, rows)
-        needed = _CLEAR_IF_PLAUSIBLE if pairs else self._needed(outcome, np.array(pair))[0, 1]
+        needed = tuning.CLEAR_IF_PLAUSIBLE if pairs else self._needed(outcome, np.array(pair))[0, 1]
         if chi_squared <= needed:
             return 0.0
         return -float(np.log(max(1 - moment**2 / squares / (y @ y), 1e-9)))
@@ -303,7 +297,7 @@ class TermScreen:
                 self._residuals[outcome], self._clipped[factors], self.known[outcome],
                 units.of_row[self.rows],
             )  # fmt: skip
-            clear = (z > _CLEAR_SLOPE**0.5) & (gains > ENOUGH_GAIN)
+            clear = (z > tuning.CLEAR_SLOPE**0.5) & (gains > tuning.ENOUGH_GAIN)
             chosen = _largest(gains, clear, _MOST_SLOPES)
             if gains[chosen].sum() > sum(best[2]):
                 best = (units, factors[chosen].tolist(), gains[chosen].tolist())

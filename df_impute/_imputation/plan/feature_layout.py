@@ -9,6 +9,7 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind
+from df_impute._imputation import tuning
 from df_impute._imputation.methods.persistence import Persistence
 from df_impute._imputation.methods.task import Predictors, Target
 from df_impute._imputation.plan.nesting import Units, at_rows
@@ -20,8 +21,6 @@ from df_impute._imputation.request import Request
 from df_impute._numerics.binning import Binning, Features
 from df_impute._numerics.linear.term_table import MAX_DUMMIES, TermTable
 from df_impute._schema.questionnaire import Questionnaire
-
-_SHARES_PER_COLUMN = 3
 
 
 @dataclass(frozen=True)
@@ -268,7 +267,8 @@ class FeatureLayout:
         levels: list[float | None] = [None]
         if binning.lookup is not None and column.kind is not Kind.ORDINAL:
             # The commonest level is the reference, and the last bin is that of nulls.
-            common = np.argsort(-binning.counts[:-1], kind="stable")[1 : 1 + _SHARES_PER_COLUMN]
+            by_size = np.argsort(-binning.counts[:-1], kind="stable")
+            common = by_size[1 : 1 + tuning.SHARES_PER_COLUMN]
             levels = [float(np.argmax(binning.lookup == code)) for code in common]
         for level in levels:
             compute = partial(mean, level=level)

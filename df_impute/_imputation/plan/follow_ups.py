@@ -7,15 +7,9 @@ skip code then means "no", and as a predictor it would turn every "don't know" i
 import numpy as np
 
 from df_impute._arrays.array_types import Ints, Mask
+from df_impute._imputation import tuning
 from df_impute._imputation.methods.task import Target
 from df_impute._schema.questionnaire import Questionnaire
-
-# A follow-up is answered by under this share of the expected recipients. Holes that were made
-# after the interview leave it answered as usual, and its skip code is then the best evidence.
-_RARELY_ANSWERED = 1 / 3
-# An answer closes a follow-up if chance would have asked it this often, and it next to never was.
-_EXPECTED_ASKED = 5
-_STRAY_SHARE = 0.02
 
 
 def undeclared_follow_ups(target: Target, questionnaire: Questionnaire) -> list[str]:
@@ -30,7 +24,7 @@ def undeclared_follow_ups(target: Target, questionnaire: Questionnaire) -> list[
         if name == target.column.name or name in questionnaire.followers(target.column.name):
             continue
         answered = column.answered
-        if answered[recipients].mean() >= _RARELY_ANSWERED * answered[donors].mean():
+        if answered[recipients].mean() >= tuning.RARELY_ANSWERED * answered[donors].mean():
             continue
         answers = target.binning.bins(target.seen)
         if _some_answer_closes(answers, asked=~column.skipped[donors]):
@@ -42,5 +36,5 @@ def _some_answer_closes(answers: Ints, asked: Mask) -> bool:
     """Whether there is an answer after which the follow-up was not asked. Both are (donors,)."""
     expected = np.bincount(answers) * asked.mean()
     found = np.bincount(answers, asked)
-    closes = (expected >= _EXPECTED_ASKED) & (found <= _STRAY_SHARE * expected)
+    closes = (expected >= tuning.EXPECTED_ASKED) & (found <= tuning.STRAY_SHARE * expected)
     return bool(closes.any())

@@ -8,10 +8,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints
 from df_impute._arrays.columns import Column
+from df_impute._imputation import tuning
 from df_impute.errors import DataError, few
-
-# Had the values been spread over units at random, this many should have disagreed.
-_ENOUGH_DISAGREEMENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +52,7 @@ class Units:
         shares = counts / len(units)
         chance_to_differ = 1 - shares @ shares  # of two values drawn at random
         repeats = column.observed.sum() - len(units)
-        return bool(repeats * chance_to_differ >= _ENOUGH_DISAGREEMENTS)
+        return bool(repeats * chance_to_differ >= tuning.ENOUGH_DISAGREEMENTS)
 
     def mean(self, values: Floats, level: float | None = None, others: bool = False) -> Floats:
         """The unit's mean, or its share of `level`; with `others`, leaving out the row itself."""

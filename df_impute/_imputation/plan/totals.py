@@ -13,7 +13,6 @@ from df_impute._schema.questionnaire import Questionnaire
 from df_impute.errors import DataError, few
 
 _CHECKED_ROWS = 200
-_BY_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +125,7 @@ def check_not_summed_over_holes(total: Total, decimals: int | None) -> None:
         fits = np.abs(own * scale - total.sums[rows]) <= slack
         also = np.abs(theirs * scale[:, None] - terms[:, complete].sum(axis=0)) <= slack
         chances = (also.sum(axis=1) + 1) / (len(complete) + 1)
-        if fits.mean() >= 0.9 and chances[fits].prod() < _BY_CHANCE:
+        if fits.mean() >= 0.9 and chances[fits].prod() < tuning.SUMMED_BY_CHANCE:
             raise DataError(
                 f"Where some of {few(total.names)} are missing, {total.name!r} is {way} (rows "
                 f"{few(rows[fits])}). That says nothing of the missing parts. Drop "

@@ -4,9 +4,8 @@ import numpy as np
 
 from df_impute._arrays.array_types import Floats, Ints, Mask
 from df_impute._arrays.columns import Column, Kind
+from df_impute._imputation import tuning
 from df_impute._imputation.plan.nesting import Units, at_rows
-
-_FEW_STEPS = 5
 
 
 class Waves:
@@ -48,7 +47,7 @@ class Waves:
             is_step = ~np.isnan(changes) & (self._wave - self._wave[self.previous] == 1)
             for wave in np.unique(self._wave[is_step]):
                 own = changes[is_step & (self._wave == wave)]
-                if np.count_nonzero(own == np.median(own)) > max(len(own) / 2, _FEW_STEPS):
+                if np.count_nonzero(own == np.median(own)) > max(len(own) / 2, tuning.FEW_STEPS):
                     steps[wave] = np.median(own)
         return np.cumsum(steps)[self._wave]
 
