@@ -28,9 +28,11 @@ SPLIT_VARIANCES_PER_OUTPUT = 6.0
 # The donors on each side of a recipient, as a multiple of the root of their number. Wider windows
 # blur the index, and narrower ones repeat the same donors.
 WINDOW = 0.25
+# An amount is shifted along the index, so its donors may come from further away.
+WINDOW_OF_AMOUNTS = 0.5
 LEAST_WINDOW = 2.0
 # Few neighbours share a bracket, and among so few the weights would not vary.
-WINDOW_WITHIN_BRACKETS = 8.0
+WINDOW_WITHIN_BRACKETS = 4.0
 # The share of all donors, for candidates among which an outcome's likelihood will choose.
 WINDOW_OF_CANDIDATES = 0.125
 # Donors that compete for each draw. A tilt among k of them achieves (k - 1) / k of its aim.
@@ -57,6 +59,11 @@ REACH_ERRORS = 2.0
 NEARLY_EXACT = 0.1
 # The furthest draw may lie this many times as far out as the last recipient that was needed.
 REACH_FACTOR = 3.0
+# On less evidence, draws may pass an end by a short share of the range. The fit must explain half
+# the variance, and clipping must cost the mean this many standard errors, and a slope some more.
+SHORT_REACH = 0.2
+STRONG_FIT = 0.7
+TOLERATED_BIAS = 0.02
 # The share of the largest amounts whose spacing says how far an open bracket's tail goes.
 TAIL_SHARE = 0.1
 
@@ -155,3 +162,6 @@ STEERING_CORRELATION = 0.25
 MANY_ROWS_WITH_HOLES = 0.3
 # The values among which a likelihood chooses. Any number is exact, and more mix faster.
 RESAMPLED_CANDIDATES = 12
+# An outcome of which main effects leave less than this share has a likelihood too sharp to choose
+# candidates by: the chain would stick. Matching on such an outcome is nearly exact anyway.
+SHARP_LIKELIHOOD = 0.1

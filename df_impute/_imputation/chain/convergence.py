@@ -14,6 +14,7 @@ from df_impute.errors import few, warn
 FEWEST_SWEEPS = 3
 _FALSE_ALARMS = 0.002  # the chance of a warning in a run that has mixed
 _FEWEST_CELLS = 10  # a column with fewer holes is not judged
+_FEWEST_EVENTS = 3
 # A chain may keep this correlation with its start after all its sweeps.
 _MEMORY = 0.05
 _TRACED_CELLS = 100_000
@@ -68,7 +69,18 @@ def unmixed(run: Run) -> list[str]:
     level = _FALSE_ALARMS / (2 * traces[0, 0].size)  # Bonferroni, for two tests of each trace
     with np.errstate(divide="ignore", invalid="ignore"):
         suspect = _drifting(traces, level) | _stuck(traces, level)
+    # Only the association of a rare event can be judged: its count may stand still by chance.
+    suspect[[_is_rare_event(run, name) for name in names], :2] = False
     return [name for name, flags in zip(names, suspect, strict=True) if flags.any()]
+
+
+def _is_rare_event(run: Run, name: str) -> bool:
+    """Whether a column has two values, and its drawn cells hold only a few of the rarer one."""
+    support = run.table[name].support
+    if len(support) != 2:
+        return False
+    variance = np.mean(run.traces(name)[:, :, 1] ** 2) / np.ptp(support) ** 2
+    return bool(variance * len(run.rows[name]) < _FEWEST_EVENTS)
 
 
 def warn_if_unmixed(run: Run) -> None:

@@ -90,7 +90,11 @@ class Discovery:
                 or not (has_likelihood or may_have_slopes)
             ):
                 continue
-            tests = [(p, self._screen.test(p, has_likelihood)) for p in self._places(name)]
+            places = self._places(name)
+            is_sharp = any(self._screen.unexplained(p) < tuning.SHARP_LIKELIHOOD for p in places)
+            if is_sharp and not self.layout.units:
+                continue
+            tests = [(p, self._screen.test(p, has_likelihood and not is_sharp)) for p in places]
             # On the wrong scale, an amount shows products that the right one has no need of.
             if tests:
                 findings.append(min(tests, key=lambda test: test[1].misfit))

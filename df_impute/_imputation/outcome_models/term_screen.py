@@ -135,6 +135,11 @@ class TermScreen:
             misfit,
         )
 
+    def unexplained(self, outcome: int) -> float:
+        """The share of a term's variance that the main effects of the other columns leave."""
+        residuals = self._residuals[outcome]
+        return float(residuals @ residuals / self.known[outcome].sum())
+
     @cached_property
     def _coefficients(self) -> Floats:
         """(terms, terms): the ridge regression of each term on those of the other columns."""

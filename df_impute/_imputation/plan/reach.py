@@ -41,7 +41,7 @@ def reach_of(
 
 
 def _excesses(task: Task) -> tuple[float, float]:
-    """How far a regression clearly puts the recipients below, and above, all the donors."""
+    """How far a regression puts the recipients below, and above, all the donors."""
     few = task.sample(tuning.BASE_DONORS)
     y = (task.tame_y[few] - task.tame_y.mean()) / task.target.spread
     terms = task.design.terms
@@ -58,7 +58,7 @@ def _excesses(task: Task) -> tuple[float, float]:
     needed = np.log(tuning.REACH_CHANCE) / np.log(share)
     needed = int(needed * min(deviation / tuning.NEARLY_EXACT, 1))
 
-    def excess(beyond: Floats) -> float:
+    def clear_excess(beyond: Floats) -> float:
         """In the column's units, from how far each of the (recipients,) lies past the donors."""
         outside = np.flatnonzero(beyond > 0)
         if len(outside) <= needed:
@@ -71,7 +71,20 @@ def _excesses(task: Task) -> tuple[float, float]:
         supported = min(clear[0], tuning.REACH_FACTOR * clear[needed])
         return max(float(supported), 0.0) * task.target.spread
 
-    return excess(at_donors.min() - at_recipients), excess(at_recipients - at_donors.max())
+    def likely_excess(beyond: Floats) -> float:
+        """A small sample can show nothing clearly, and yet clipping may flatten its slopes."""
+        lost = np.maximum(beyond, 0).sum() / np.sqrt(len(task.donors) + len(beyond))
+        if deviation > tuning.STRONG_FIT or lost < tuning.TOLERATED_BIAS:
+            return 0.0
+        furthest = (beyond.max() + deviation) * task.target.spread
+        return min(float(furthest), tuning.SHORT_REACH * float(np.ptp(task.tame_y)))
+
+    below = at_donors.min() - at_recipients
+    above = at_recipients - at_donors.max()
+    return (
+        max(clear_excess(below), likely_excess(below)),
+        max(clear_excess(above), likely_excess(above)),
+    )
 
 
 def tail_end(amounts: Floats, start: float, n_beyond: int) -> float:

@@ -142,3 +142,15 @@ def test_a_column_is_drawn_again_if_its_predictor_moves_with_a_follow_up():
     predictors = {"a": ["x"], "c": ["a"], "b": ["z"], "z": ["b"]}
     done = frame.mi.declare(filters={"b": "a > 0"}).impute(m=1, seed=1, predictors=predictors)[0]
     assert done.a[:100].corr(done.c[:100]) > 0.5
+
+
+@pytest.mark.filterwarnings("error::df_impute.ImputationWarning")
+def test_a_nearly_exact_product_does_not_make_the_chains_stick():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(0, 20, 750)
+    height = (60 + 6 * age) * rng.normal(1, 0.04, 750)
+    bmi = (16 + age / 4) * rng.normal(1, 0.1, 750)
+    full = pd.DataFrame({"age": age, "height": height, "bmi": bmi})
+    frame = full.mask(rng.random((750, 3)) < [0, 0.1, 0.1]).assign(weight=bmi * height**2 / 1e4)
+    notes = frame.mi.impute(m=15, seed=1)._completed.run.notes
+    assert "terms found" not in notes.get("weight", "")

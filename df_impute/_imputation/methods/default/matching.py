@@ -52,7 +52,7 @@ class Matching:
         is_final = not task.is_rough and not task.resampled
         self._n_candidates = tuning.CANDIDATES if is_final else tuning.FEW_CANDIDATES
         tree = _tree(model, outputs, split_variances)
-        window = _window(task, len(index.donors))
+        window = _window(task, len(index.donors), is_amount=unit > 0)
         keys, wanted = _places(index, window)
         self._neighbours = Neighbours(tree, keys, wanted, model.weights, window, task.rng)
 
@@ -117,9 +117,10 @@ def _tree(model: IndexModel, outputs: Floats, split_variances: float) -> Tree:
     )
 
 
-def _window(task: Task, n_indices: int) -> float:
+def _window(task: Task, n_indices: int, is_amount: bool) -> float:
     """The weight of donors on each side of a recipient that count as its neighbours."""
-    window: float = max(tuning.WINDOW * len(task.y) ** 0.5, tuning.LEAST_WINDOW) / n_indices
+    width = tuning.WINDOW_OF_AMOUNTS if is_amount else tuning.WINDOW
+    window: float = max(width * len(task.y) ** 0.5, tuning.LEAST_WINDOW) / n_indices
     if task.resampled and not task.has_classes:
         # The outcome's likelihood may favour a residual that few neighbours have.
         window = max(window, tuning.WINDOW_OF_CANDIDATES * len(task.y))
