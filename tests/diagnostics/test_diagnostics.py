@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import df_impute as dfi
+from df_impute._arrays.columns import Column, Kind
 from df_impute._diagnostics.distribution_tests import compare
 from df_impute._imputation.chain.convergence import unmixed
 from df_impute._imputation.run import Draws, Run
@@ -185,7 +186,9 @@ def simulated(rng, m, sweeps, columns, correlation):
         )
     names = tuple(map(str, range(columns)))
     chains = [Draws({}, {}, dict(zip(names, x, strict=True))) for x in traces.transpose(1, 2, 0, 3)]
-    run = Run({}, dict.fromkeys(names, np.arange(100)), chains, {}, {}, {}, {}, sweeps)
+    column = Column("x", Kind.CONTINUOUS, np.arange(100.0), np.zeros(100, dtype=bool))
+    table = dict.fromkeys(names, column)
+    run = Run(table, dict.fromkeys(names, np.arange(100)), chains, {}, {}, {}, {}, sweeps)
     return replace(run, iterated=names)
 
 

@@ -26,24 +26,24 @@ def test_a_persons_past_agrees_with_pandas():
 @pytest.mark.parametrize("pattern", ["dropout", "gaps"])
 def test_people_move_and_their_pay_persists_as_it_does_in_truth(n_regions, pattern):
     rng = np.random.default_rng(1)
-    region, pay = rng.integers(n_regions, size=(900, 6)), rng.normal(size=(900, 6))
+    region, pay = rng.integers(n_regions, size=(2000, 6)), rng.normal(size=(2000, 6))
     for wave in range(1, 6):
-        stays = rng.random(900) > 0.05
+        stays = rng.random(2000) > 0.05
         region[stays, wave] = region[stays, wave - 1]
         pay[:, wave] = 0.8 * pay[:, wave - 1] + 0.6 * pay[:, wave]
     if pattern == "dropout":
-        absent = np.maximum.accumulate((rng.random((900, 6)) < 0.12) & (np.arange(6) > 0), axis=1)
+        absent = np.maximum.accumulate((rng.random((2000, 6)) < 0.12) & (np.arange(6) > 0), axis=1)
     else:
-        absent = (rng.random((900, 1)) < 0.4) & np.isin(np.arange(6), [2, 3])
-    long = pd.DataFrame({"person": np.arange(5400) // 6, "wave": np.arange(5400) % 6})
+        absent = (rng.random((2000, 1)) < 0.4) & np.isin(np.arange(6), [2, 3])
+    long = pd.DataFrame({"person": np.arange(12_000) // 6, "wave": np.arange(12_000) % 6})
     long["region"] = pd.Series(region.ravel()).map("r{}".format).mask(absent.ravel())
     long["pay"] = np.where(absent, np.nan, pay).ravel()
     touched = absent[:, 1:] | absent[:, :-1]
 
     def persistence(region, pay):
         region, pay = (
-            np.reshape(np.asarray(region), (900, 6)),
-            np.reshape(np.asarray(pay), (900, 6)),
+            np.reshape(np.asarray(region), (2000, 6)),
+            np.reshape(np.asarray(pay), (2000, 6)),
         )
         moves = (region[:, 1:] != region[:, :-1])[touched].mean()
         return moves, np.corrcoef(pay[:, 1:][touched], pay[:, :-1][touched])[0, 1]
@@ -51,7 +51,7 @@ def test_people_move_and_their_pay_persists_as_it_does_in_truth(n_regions, patte
     imputed = long.mi.declare(panel=("person", "wave")).impute(m=2, seed=1)
     moves, correlation = np.mean([persistence(done.region, done.pay) for done in imputed], axis=0)
     assert moves == pytest.approx(persistence(region, pay)[0], abs=0.02)
-    assert correlation == pytest.approx(0.8, abs=0.04)
+    assert correlation == pytest.approx(persistence(region, pay)[1], abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore::df_impute.ImputationWarning")
