@@ -98,13 +98,36 @@ def tables(results):
             yield title, part.pivot_table(column, "test", "setting", sort=False)
 
 
+def markdown(table):
+    """A column for each design, complete and with holes. A cell holds "balanced / sparse"."""
+    titles = {
+        "psus": "30 PSUs",
+        "replicates": "Replicates",
+        "weights": "Weights",
+        "small": "90 rows",
+        "large": "600 rows",
+    }
+    columns = {}
+    for design, state in product(DESIGNS, ("complete", "holes")):
+        pair = table.reindex(columns=[f"{design}-{c}-{state}" for c in ("balanced", "sparse")])
+        if pair.notna().any(axis=None):
+            title = titles[design] + (", holes" if state == "holes" else "")
+            columns[title] = [
+                "" if np.isnan(line).all() else "{:.1f} / {:.1f}".format(*line)
+                for line in pair.to_numpy()
+            ]
+    lines = [["Test", *columns], ["---", *["--:"] * len(columns)]]
+    lines += zip(table.index, *columns.values(), strict=True)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("settings", nargs="*", default=[""])
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--power-runs", type=int, default=200)
     parser.add_argument("--test", help="run only the tests whose name contains this")
-    parser.add_argument("--csv", type=Path, help="append each setting's counts to this file")
+    parser.add_argument("--csv", type=Path, help="append counts here, and report all that it holds")
     args = parser.parse_args()
     chosen = [each for each in SETTINGS if any(part in each.name for part in args.settings)]
     if not chosen:
@@ -115,9 +138,10 @@ def main():
             results.append(rejections(setting, runs, null, args.test))
         if runs and args.csv:
             results[-1].to_csv(args.csv, mode="a", header=not args.csv.exists(), index=False)
-    for title, table in tables(pd.concat(results)):
-        table.columns = pd.MultiIndex.from_tuples(tuple(name.split("-")) for name in table.columns)
-        print(f"\n{title}, in %\n{table.round(1).to_string(na_rep='')}")
+    counts = pd.read_csv(args.csv) if args.csv else pd.concat(results)
+    counts = counts.drop_duplicates(["test", "setting", "null"], keep="last")
+    for title, table in tables(counts):
+        print(f"\n{title}, in %\n\n{markdown(table)}")
 
 
 if __name__ == "__main__":
