@@ -222,4 +222,5 @@ def real_studies(folder):
     names = ["stype", "api00", "meals", "ell", "avg.ed", "mobility", "full"]
     schools = pd.read_parquet(folder / "survey_apipop.parquet")[names].dropna()
     sample = partial(_from_population, schools, ["api00", "meals", "avg.ed"], ["ell", "full"])
-    yield Study("API schools", 600, sample, _api_estimands, population=schools)
+    percent = {"bounds": {"mobility": (0, 100)}}  # or its 98 and 99 would pass for codes
+    yield Study("API schools", 600, sample, _api_estimands, percent, population=schools)
