@@ -1,5 +1,6 @@
 """The few things that we ask of a frame library, once for pandas and once for polars."""
 
+import datetime
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -115,6 +116,15 @@ def _is_text_view(series: Any) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and bool(pa.types.is_string_view(dtype.pyarrow_dtype))
 
 
+def _moments(series: Any, content: str | None) -> Any:
+    """Dates as microseconds, since pandas 2 would try nanoseconds and overflow."""
+    if content == "date" or str(series.dtype).startswith("date32"):
+        dates = series.to_numpy(object, na_value=None)
+        if all(type(each) is datetime.date for each in dates if each is not None):
+            return pd.Series(dates.astype("datetime64[us]"))
+    return series.astype(object) if content else series
+
+
 def _as_plain_text(series: Any) -> Any:
     return _cast_by_arrow(series, pa.large_string())
 
@@ -175,7 +185,7 @@ class Pandas:
             seconds = pd.to_timedelta(series).dt.total_seconds()
             return Numbers(seconds.to_numpy(np.float64, na_value=np.nan), is_date=True)
         if dtype.kind == "M" or content in ("date", "datetime"):
-            moments = pd.to_datetime(series.astype(object) if content else series, utc=True)
+            moments = pd.to_datetime(_moments(series, content), utc=True)
             # In nanoseconds, the last date would lie in 2262.
             epoch = pd.Timestamp(0, tz="UTC").as_unit("us")
             return self.read(moments.astype("datetime64[us, UTC]") - epoch)

@@ -166,7 +166,7 @@ def test_a_damaged_file_is_refused_or_gives_the_same_frames(convert, path):
 def test_a_pandas_user_never_starts_the_threads_of_polars(path):
     """They would deadlock in a forked child."""
     program = """
-import sys, pathlib, warnings, df_impute as dfi, polars
+import sys, pathlib, time, warnings, df_impute as dfi, polars
 warnings.simplefilter("ignore")
 def started():
     names = [task.read_text() for task in pathlib.Path("/proc/self/task").glob("*/comm")]
@@ -179,6 +179,8 @@ household = dfi.datasets.household_survey(200)
 household.data.mi.declare(household.schema.to_pandera())
 assert not started()
 polars.LazyFrame({"x": [1, 2]}).group_by("x").len().collect()
+for _ in range(100):  # a new thread takes its name a moment later
+    time.sleep(0 if started() else 0.05)
 assert started()
 """
     subprocess.run([sys.executable, "-c", program, path], check=True)

@@ -29,8 +29,11 @@ def test_string_view_is_imputed_like_other_text(tmp_path):
     frame = in_arrow("ab" * 30, pa.string_view())
     imputed = impute(frame)
     expected = impute(in_arrow("ab" * 30, pa.string()))[1].c.tolist()
-    imputed.save(tmp_path / "a.dfi")
-    for completed in (imputed[1], dfi.load(tmp_path / "a.dfi")[1]):
+    frames = [imputed[1]]
+    if int(pa.__version__.partition(".")[0]) >= 21:  # before, Parquet had no such column
+        imputed.save(tmp_path / "a.dfi")
+        frames.append(dfi.load(tmp_path / "a.dfi")[1])
+    for completed in frames:
         assert completed.c.dtype == frame.c.dtype
         assert pa.array(completed.c.array).to_pylist() == expected
 
