@@ -240,6 +240,7 @@ class Survey(Estimable[Frame]):
             The number of imputations: 15, or as many as `keep` has.
         seed : int, optional
             The same seed gives the same draws for any `n_jobs` and in either frame library.
+            Another kind of processor may give other draws, so `save` what you publish.
         method : str, estimator, callable or dict
             One method, or one for each column; the others get ``"auto"``. See `df_impute.methods`.
         columns : list, optional
