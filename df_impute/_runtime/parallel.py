@@ -71,7 +71,9 @@ def run_all(
             if on_cluster():
                 parcel = _send(parcel)
             calls = (delayed(_call)(work, parcel, progress, job) for job in jobs)
-            results: list[Result] = Parallel(n_jobs=n_jobs, prefer="threads")(calls)
+            # A batch of jobs would bring a worker the data of all of them at once.
+            batch_size = 1 if on_cluster() else "auto"
+            results: list[Result] = Parallel(n_jobs, prefer="threads", batch_size=batch_size)(calls)
             return results
     finally:
         progress.stop.set()
